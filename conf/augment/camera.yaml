@@ -1,0 +1,10 @@
+# For one camera: people keep their size, while the light and the stream's quality change.
+zoom: [0.85, 1.18] # of crops
+unscaled: 0.5 # the share of crops that are not zoomed
+aspect: 0.0 # the largest stretch, as a logarithm
+flip: 0.5
+colour: 0.2 # the strength of changes in light, contrast and colour
+grey: 0.15 # the share of samples without colour
+degrade: 0.35 # the share that is blurred or sharpened, given noise and compressed
+coarsest: 2.5 # the most that those are shrunk by on the way
+empty: 0.02 # the share of samples replaced by a drawn picture of nobody

@@ -1,0 +1,4 @@
+# No network: the frame's own grey levels, for the hand-crafted encoders.
+_target_: crowdnet.classic.features.Grey
+weights: null
+frozen: true

@@ -1,0 +1,2 @@
+# No words: one linear layer on every cell.
+_target_: crowdnet.model.encoders.CellSum

@@ -1,0 +1,6 @@
+# LFV: each descriptor goes to its nearest word alone.
+defaults:
+  - wvlad
+  - _self_
+
+kappa: 1

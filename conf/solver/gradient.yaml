@@ -1,0 +1,25 @@
+# End to end, with AdamW.
+_target_: crowdnet.training.gradient.GradientDescent
+steps: null # null: steps_per_root_frame times the root of the number of frames
+rate: null # the encoder's; the layers after it learn at three times this
+points:
+  steps_per_root_frame: 300
+  max_steps: 9000
+  rate: 1.0e-3 # for new weights
+  tuning_rate: 3.0e-4 # for weights that have learned people before
+counts:
+  steps_per_root_frame: 60
+  max_steps: 3000
+  rate: 5.0e-4
+  tuning_rate: 5.0e-5
+crops: 8 # a step, from frames with points, over all devices together
+crop_size: 224
+frames: 2 # a step, from frames with only a count
+weight_decay: 0.02
+rounds: 6 # validations and checkpoints
+# With fewer frames than this, all of them train the model, and shorter trial fits calibrate it.
+cross_fit_below: 200
+folds: 2
+fold_length: 0.4
+cache_megabytes: 1000 # of decoded frames, a process
+workers: 0 # loader processes; a GPU needs several

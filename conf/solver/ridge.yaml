@@ -1,0 +1,3 @@
+# The head alone, in closed form.
+_target_: crowdnet.classic.ridge.Ridge
+folds: 5

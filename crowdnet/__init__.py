@@ -1,0 +1,27 @@
+"""Count the people in a camera's frames."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from crowdnet.errors import InputError
+
+# These libraries report usage unless told otherwise before they are imported.
+os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+
+if TYPE_CHECKING:
+    from crowdnet.inference.counter import Counter, Result
+
+__all__ = ["Counter", "InputError", "Result"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # Importing on first use keeps `crowdnet --help` instant.
+    if name in __all__:
+        from crowdnet.inference import counter
+
+        return getattr(counter, name)
+    raise AttributeError(f"module 'crowdnet' has no attribute {name!r}")

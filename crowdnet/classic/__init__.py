@@ -1,0 +1,1 @@
+"""Hand-crafted features and the methods that learn from them."""

@@ -1,0 +1,68 @@
+"""Solvers that leave the backbone and the encoder as they are, and fit the head to their vectors."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from crowdnet.data.records import LabelledFrame
+from crowdnet.data.splits import Split
+from crowdnet.errors import InputError
+from crowdnet.model.heads import Head
+from crowdnet.model.network import CrowdNet
+from crowdnet.training.checkpoint import Model
+from crowdnet.training.module import History
+from crowdnet.training.precision import Estimate
+from crowdnet.training.solver import Solver, Task
+from crowdnet.training.start import encode
+
+
+class HeadSolver(Solver):
+    fixed_vectors = True
+    cross_fit_below = float("inf")  # trial fits cost next to nothing, so every frame trains
+    head: type[Head]
+    head_name: str
+
+    def __init__(self, folds: int) -> None:
+        self.folds = folds
+        self.vectors: dict[LabelledFrame, Tensor] = {}
+
+    def check(self, network: CrowdNet) -> None:
+        name = type(self).__name__
+        if type(network.head) is not self.head:
+            raise InputError(f"the {name} solver fits head={self.head_name}, and no other head")
+        if network.encoder.additive:
+            raise InputError(
+                f"the {name} solver needs one vector a frame, but this encoder's cells each pass "
+                "a softplus; use solver=gradient, or encoder=wvlad with encoder.normalise=true"
+            )
+
+    def solve(self, head: Head, vectors: Tensor, counts: Tensor, task: Task) -> History:
+        """Set `head.linear` from standardised vectors, in the order that they were filmed."""
+        raise NotImplementedError
+
+    def fit_head(self, head: Head, vectors: Tensor, counts: Tensor, task: Task) -> History:
+        head.start(vectors, counts)
+        with torch.no_grad():
+            return self.solve(head, head.standardise(vectors), counts, task)
+
+    def fit(self, model: Model, split: Split, task: Task, fold: int | None = None) -> History:
+        counts = torch.tensor([frame.count for frame in split.train], dtype=torch.float32)
+        history = self.fit_head(
+            model.network.head, self._of(model, split.train, task), counts, task
+        )
+        for row in history if task.logger and fold is None else ():
+            task.logger.log_metrics({"train/loss": row["train/loss"]}, int(row["step"]))  # type: ignore[union-attr]
+        return history
+
+    @torch.no_grad()
+    def predict(self, model: Model, frames: Sequence[LabelledFrame], task: Task) -> list[Estimate]:
+        counts = model.network.head(self._of(model, frames, task)).count
+        return [(count, None) for count in counts.tolist()]
+
+    def _of(self, model: Model, frames: Sequence[LabelledFrame], task: Task) -> Tensor:
+        new = [frame for frame in frames if frame not in self.vectors]
+        for frame in tqdm(new, "Encoding", leave=False, disable=None if new else True):
+            self.vectors[frame] = encode(model.network, task.framing, frame)
+        return torch.stack([self.vectors[frame] for frame in frames])

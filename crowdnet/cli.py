@@ -1,0 +1,136 @@
+"""The `crowdnet` command. Each subcommand imports what it needs, so that the others stay quick."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from crowdnet import __version__
+from crowdnet.errors import InputError, exit_on_error
+from crowdnet.messages import show_messages
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they would print variables, passwords among them
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_Path = Path | None
+Model = Annotated[
+    _Path, Option(metavar="FILE", help="A run's model.onnx. Default: the ready model.")
+]
+Labels = Annotated[
+    _Path, Option(metavar="FILE", help="A label file or folder. Default: in FOLDER.")
+]
+Region = Annotated[_Path, Option(metavar="FILE", help="A zone file: count only inside it.")]
+Classes = Annotated[str | None, Option(metavar="A,B", help="The label classes that are people.")]
+OutFolder = Annotated[_Path, Option(metavar="DIR", help="A new folder. Default: one under runs/.")]
+Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda or cuda:N.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"crowdnet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Count the people in a camera's frames."""
+    show_messages()
+
+
+@app.command()
+def count(
+    inputs: Annotated[list[str], Argument(help="Images, folders, videos, RTSP or HTTP streams.")],
+    model: Model = None,
+    zones: Annotated[_Path, Option(metavar="FILE", help="Named polygons: YAML or LabelMe.")] = None,
+    every: Annotated[int, Option(min=1, metavar="N", help="Count every Nth frame.")] = 1,
+    out: Annotated[
+        _Path, Option(metavar="FILE", help="A .csv or .jsonl file for the rows.")
+    ] = None,
+    overlay: Annotated[
+        _Path, Option(metavar="PATH", help="Draw the results: a folder, .mp4, .jpg or .png.")
+    ] = None,
+    device: Device = "cpu",
+) -> None:
+    """Count people, and print a CSV row for each frame."""
+    from crowdnet.commands import count
+
+    with exit_on_error():
+        if not count.count(inputs, model, zones, every, out, overlay, device):
+            raise typer.Exit(1)
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def train(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(metavar="[FOLDER] [KEY=VALUE]...", help="Frames or a video; Hydra overrides."),
+    ] = None,
+    labels: Labels = None,
+    region: Region = None,
+    classes: Classes = None,
+    out: OutFolder = None,
+) -> None:
+    """Train on your own labelled frames, or on a data set (dataset=mall).
+
+    `crowdnet train --cfg job` prints every setting.
+    """
+    overrides, folder = list(arguments or []), None
+    if overrides and (Path(overrides[0]).exists() or not re.match(r"-|[^/]*=|~\w", overrides[0])):
+        folder = Path(overrides[0])
+        overrides[0] = "dataset=folder"
+    with exit_on_error():
+        if not overrides:
+            raise InputError("say what to train on: a FOLDER of labelled frames, or dataset=demo")
+        if (labels or region or classes) and "dataset=folder" not in overrides:
+            raise InputError("--labels, --region and --classes go with a FOLDER of frames")
+    from crowdnet.training.entry import main
+
+    paths = {
+        "dataset.root": folder,
+        "dataset.labels": labels,
+        "dataset.region": region,
+        "run_dir": out,
+    }
+    literal = {key: str(path) for key, path in paths.items() if path}
+    main(overrides, {**literal, "dataset.classes": classes.split(",")} if classes else literal)
+
+
+@app.command("eval")
+def evaluate(
+    folder: Annotated[Path, Argument(help="A folder of frames, or a video.")],
+    labels: Labels = None,
+    region: Region = None,
+    classes: Classes = None,
+    model: Model = None,
+    out: OutFolder = None,
+    device: Device = "cpu",
+) -> None:
+    """Measure a model's error on labelled frames, and write a report."""
+    from crowdnet.commands.evaluate import evaluate_folder
+
+    names = classes.split(",") if classes else None
+    with exit_on_error():
+        evaluate_folder(folder, labels, region, names, model, out, device)
+
+
+@app.command()
+def export(
+    checkpoint: Annotated[Path, Argument(help="A run's model.ckpt.")],
+    out: Annotated[_Path, Option(metavar="FILE", help="Default: beside the checkpoint.")] = None,
+) -> None:
+    """Turn a checkpoint into a self-contained ONNX model."""
+    from crowdnet.commands.export import export_checkpoint
+
+    with exit_on_error():
+        export_checkpoint(checkpoint, out)

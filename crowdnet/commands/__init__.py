@@ -1,0 +1,1 @@
+"""What the commands do. cli.py holds their arguments, and imports each when it is called."""

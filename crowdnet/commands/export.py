@@ -1,0 +1,41 @@
+"""`crowdnet export`: from a checkpoint to a model file."""
+
+import csv
+import logging
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+from crowdnet.data import demo
+from crowdnet.errors import InputError
+from crowdnet.media.files import is_image, read_text, refuse_to_replace
+from crowdnet.media.images import read_image
+from crowdnet.training.checkpoint import Model
+from crowdnet.training.export import export
+
+log = logging.getLogger(__name__)
+
+
+def export_checkpoint(checkpoint: Path, out: Path | None) -> None:
+    out = out or checkpoint.with_suffix(".onnx")
+    refuse_to_replace(out, [checkpoint])
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"{out}: --out takes a .onnx file")
+    model = Model.load(checkpoint)
+    pictures, kind = [read_image(path) for path in _frames_of_run(checkpoint.parent)], "the run's"
+    if not pictures:
+        with tempfile.TemporaryDirectory() as scratch:
+            drawn = demo.read(Path(scratch), train_frames=3, test_frames=0).train
+            pictures, kind = [frame.read(None) for frame in drawn], "generated"
+    out.parent.mkdir(parents=True, exist_ok=True)
+    difference = export(model, out, pictures)
+    log.info("Wrote %s. On %s and blank frames it is within %.4f people.", out, kind, difference)
+    if checkpoint.parent.name == "progress":
+        log.warning("This run has not finished, so its intervals are not calibrated.")
+
+
+def _frames_of_run(folder: Path) -> list[Path]:
+    table = folder / "predictions.csv"
+    rows = csv.DictReader(read_text(table).splitlines()) if table.is_file() else ()
+    paths = (Path(row.get("source") or "") for row in rows)
+    return list(islice((path for path in paths if is_image(path) and path.is_file()), 3))

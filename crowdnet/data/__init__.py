@@ -1,0 +1,1 @@
+"""Labelled frames: data sets, label files and training samples."""

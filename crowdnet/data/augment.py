@@ -1,0 +1,92 @@
+"""Random changes of a training sample's look. They leave its labels as they are."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from crowdnet.media.geometry import Pixels, resize, size_of
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How far samples may differ from their frames. conf/augment/ explains each field."""
+
+    zoom: tuple[float, float] = (1.0, 1.0)
+    unscaled: float = 0.5
+    aspect: float = 0.0
+    flip: float = 0.5
+    colour: float = 0.0
+    grey: float = 0.0
+    degrade: float = 0.0
+    coarsest: float = 2.0
+    empty: float = 0.0
+
+    def scales(self, rng: Generator) -> tuple[float, float]:
+        """Draw a horizontal and a vertical zoom."""
+        # Resampling softens a picture, and sharpness shifts the count: leave some as they are.
+        if rng.random() < self.unscaled:
+            return 1.0, 1.0
+        zoom = _log_uniform(rng, *self.zoom)
+        stretch = np.exp(rng.uniform(-self.aspect, self.aspect))
+        return zoom * stretch, zoom / stretch
+
+    def restyle(self, pixels: Pixels, rng: Generator, zoom: float = 1.0) -> Pixels:
+        """Change light and colour, then imitate another lens, sensor and codec."""
+        if self.colour:
+            pixels = _recolour(pixels, rng, self.colour, grey=rng.random() < self.grey)
+        if rng.random() >= self.degrade:
+            return pixels
+        size = size_of(pixels)
+        # A sample that is already enlarged has little detail left to lose.
+        shrink = _log_uniform(rng, 1, max(1, self.coarsest / max(zoom, 1)))
+        pixels = resize(pixels, (round(size[0] / shrink), round(size[1] / shrink)))
+        if rng.random() < 0.6:
+            soft = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.2))
+            amount = rng.uniform(-1.0, 1.2)  # below 0 blurs, above 0 sharpens
+            pixels = np.asarray(cv2.addWeighted(pixels, 1 + amount, soft, -amount, 0))
+        if rng.random() < 0.3:
+            noise = rng.integers(0, 256, pixels.shape, np.uint8)
+            amount = rng.uniform(0.02, 0.1)
+            pixels = np.asarray(cv2.addWeighted(pixels, 1, noise, amount, -128 * amount))
+        if rng.random() < 0.6:
+            quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 90))]
+            pixels = np.asarray(cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], 1))
+        return resize(pixels, size)
+
+
+def empty_scene(side: int, rng: Generator) -> Pixels:
+    """Draw a picture with nobody in it: a flat colour, noise, or a clutter of shapes."""
+    kind = rng.random()
+    if kind < 0.2:
+        level = rng.choice([0, 255, rng.integers(256)])
+        return np.full(
+            (side, side, 3), level if kind < 0.12 else rng.integers(256, size=3), np.uint8
+        )
+    grain = round(_log_uniform(rng, 2, side if kind < 0.4 else 6))
+    pixels = resize(rng.integers(0, 256, (grain, grain, 3), np.uint8), (side, side))
+    for _ in range(0 if kind < 0.4 else rng.integers(5, 120)):
+        x, y = rng.integers(side, size=2).tolist()
+        width, height = (round(_log_uniform(rng, 2, side / 4)) for _ in range(2))
+        colour = (rng.integers(256) + rng.normal(0, 30, 3)).tolist()
+        if rng.random() < 0.5:
+            cv2.ellipse(pixels, (x, y), (width, height), rng.uniform(0, 180), 0, 360, colour, -1)
+        else:
+            cv2.rectangle(pixels, (x, y), (x + width, y + height), colour, int(rng.choice([-1, 2])))
+    return pixels
+
+
+def _log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _recolour(pixels: Pixels, rng: Generator, strength: float, grey: bool) -> Pixels:
+    saturation = 0.0 if grey else np.exp(rng.uniform(-1.2, 0.9) * strength)
+    mix = saturation * np.eye(3) + (1 - saturation) * np.array([[0.299, 0.587, 0.114]] * 3)
+    if not grey:
+        mix *= np.exp(rng.uniform(-0.3, 0.3, (3, 1)) * strength)
+    gamma, contrast, light = np.exp(rng.uniform([-1, -1, -0.8], [1, 0.7, 0.5]) * strength)
+    curve = light * (0.45 + contrast * (np.linspace(0, 1, 256) ** gamma - 0.45))
+    table = (curve.clip(0, 1) * 255).round().astype(np.uint8)
+    return np.asarray(cv2.LUT(cv2.transform(pixels, mix), table))

@@ -1,0 +1,99 @@
+"""Hand batches to Lightning, the same ones for a seed however a run is split or resumed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from crowdnet.data.records import LabelledFrame
+from crowdnet.data.samples import Batch, Sample, Sampler
+from crowdnet.data.splits import Split
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`crops` and `frames` are a step's samples, over all devices together."""
+
+    rounds: int
+    steps_per_round: int
+    crops: int
+    frames: int
+    seed: int
+
+
+class CrowdData(LightningDataModule):
+    """Each epoch is one round of steps. The trainer must reload its loaders every epoch."""
+
+    def __init__(self, split: Split, sampler: Sampler, schedule: Schedule, workers: int) -> None:
+        super().__init__()
+        self.split, self.sampler, self.schedule, self.workers = split, sampler, schedule, workers
+        self.with_points = [frame for frame in split.train if frame.points is not None]
+        self.with_counts = [frame for frame in split.train if frame.points is None]
+
+    def step(self, step: int, rank: int = 0, ranks: int = 1) -> list[Batch]:
+        """One rank's share of a step, as a batch for each size of sample."""
+        groups: dict[object, list[Sample]] = defaultdict(list)
+        kinds = (
+            (self.with_points, self.schedule.crops, self.sampler.crop),
+            (self.with_counts, self.schedule.frames, self.sampler.whole),
+        )
+        for kind, (frames, total, draw) in enumerate(kinds):
+            each = -(-total // ranks) if frames else 0
+            for slot in range(rank * each, (rank + 1) * each):
+                number = step * each * ranks + slot
+                frame = _shuffled(frames, number, self.schedule.seed)
+                sample = draw(frame, np.random.default_rng([self.schedule.seed, kind, number]))
+                groups[kind, sample.pixels.shape].append(sample)
+        return [Batch.of(samples) for samples in groups.values()]
+
+    def validation_frame(self, index: int) -> tuple[Batch, bool]:
+        """A frame, and whether it counts: those past the end only keep the ranks in step."""
+        frames = self.split.held_out
+        return self.sampler.framing.batch(frames[index % len(frames)]), index < len(frames)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        assert self.trainer
+        length, first = self.schedule.steps_per_round, self.trainer.global_step
+        place = self.trainer.global_rank, self.trainer.world_size
+        return self._loader(self.step, [(step, *place) for step in range(first, first + length)])
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        assert self.trainer
+        rank, ranks = self.trainer.global_rank, self.trainer.world_size
+        indices = [(first + rank,) for first in range(0, len(self.split.held_out), ranks)]
+        return self._loader(self.validation_frame, indices)
+
+    def _loader(
+        self, make: Callable[..., Any], calls: Sequence[tuple[int, ...]]
+    ) -> DataLoader[Any]:
+        cv2.setNumThreads(0)  # its threads would fight torch's for the same cores
+        return DataLoader(_Calls(make, calls), batch_size=None, num_workers=self.workers)
+
+
+@dataclass(frozen=True)
+class _Calls(Dataset[Any]):
+    make: Callable[..., Any]
+    calls: Sequence[tuple[int, ...]]
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.make(*self.calls[index])
+
+
+def _shuffled(frames: Sequence[LabelledFrame], number: int, seed: int) -> LabelledFrame:
+    """Item `number` of an endless series of shuffles."""
+    lap, place = divmod(number, len(frames))
+    return frames[_permutation(len(frames), seed, lap)[place]]
+
+
+@lru_cache(maxsize=4)
+def _permutation(length: int, seed: int, lap: int) -> np.ndarray:
+    return np.random.default_rng([seed, lap]).permutation(length)

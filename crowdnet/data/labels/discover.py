@@ -1,0 +1,49 @@
+"""Find the label files for a folder of frames, and read each in its own format."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from crowdnet.data.labels import cvat, json_tools, tables, yolo
+from crowdnet.data.labels.entries import Found, NotLabels
+from crowdnet.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_READERS: dict[str, Callable[[Path], Found]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), tables.read_csv),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), tables.read_workbook),
+    ".json": json_tools.read,
+    ".xml": cvat.read,
+}
+# What a run writes, and Excel's lock on an open workbook.
+_NOT_LABELS = ("predictions.csv", "metrics.csv", "metrics.json", "classes.txt", "~$")
+
+
+def read_labels(files: Sequence[Path], image_stems: Collection[str], named: bool) -> Found:
+    """Read `files`. One in no known format is a fault if the user `named` it, else passed over."""
+    class_names = cache(yolo.class_names)
+    found: Found = []
+    for path in files:
+        reader = _READERS.get(path.suffix.lower())
+        if not named and (not reader or path.name.startswith(_NOT_LABELS) or "wandb" in path.parts):
+            continue
+        try:
+            if reader is None:
+                raise NotLabels(f"its ending is none of {', '.join(_READERS)}")
+            is_text = path.suffix.lower() == ".txt"
+            if is_text and (path.stem.casefold() in image_stems or yolo.looks_like(path)):
+                items = yolo.read(path, class_names(path.parent))
+            else:
+                items = reader(path)
+            found += [i if isinstance(i, str) else replace(i, folder=path.parent) for i in items]
+        except NotLabels as reason:
+            if named:
+                found.append(f"{path}: not a label file: {reason}")
+            else:
+                log.warning("Passing over %s: %s", path, reason)
+        except InputError as fault:
+            found.append(str(fault))
+    return found

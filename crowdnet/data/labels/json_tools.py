@@ -1,0 +1,125 @@
+"""Points and boxes in JSON, as LabelMe, COCO and Label Studio write it."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from crowdnet.data.labels.entries import Entry, Found, Mark, NotLabels
+from crowdnet.errors import InputError
+from crowdnet.media.files import is_image, read_json
+from crowdnet.media.geometry import Size
+
+
+def read(path: Path) -> Found:
+    document = read_json(path)
+    first = document[0] if isinstance(document, list) and document else document
+    keys = first.keys() if isinstance(first, dict) else set()
+    try:
+        if "shapes" in keys:
+            return _labelme(document, path)
+        if {"images", "annotations"} <= keys:
+            return _coco(document, path)
+        if {"data", "annotations"} <= keys:
+            return _label_studio(document if isinstance(document, list) else [document], path)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path}: a field is missing or wrong ({error}); export it again"
+        ) from None
+    raise NotLabels("it is not from LabelMe, COCO or Label Studio (its full JSON export)")
+
+
+def _labelme(document: dict[str, Any], path: Path) -> Found:
+    # The parts of one person share a label and a group.
+    parts: dict[tuple[str, object], list[Any]] = defaultdict(list)
+    for number, shape in enumerate(document["shapes"]):
+        kind, points = shape.get("shape_type") or "polygon", np.array(shape["points"], float)
+        group = shape.get("group_id")
+        if kind in ("point", "points", "circle"):
+            for index, point in enumerate(points[:1] if kind == "circle" else points):
+                parts[shape["label"], (number, index)].append(point)
+        else:
+            whole = group is None or kind == "rectangle"
+            parts[shape["label"], (number,) if whole else group].extend(points)
+    marks = [Mark.around(label, corners) for (label, _), corners in parts.items()]
+    # The image is often renamed or moved together with its file, which then still names the old one.
+    named = path.with_suffix(Path(document.get("imagePath") or ".jpg").suffix)
+    name = str(named.absolute()) if named.is_file() else document.get("imagePath") or path.stem
+    return [Entry(str(path), name, marks=marks, size=_size(document, "imageWidth", "imageHeight"))]
+
+
+def _coco(document: dict[str, Any], path: Path) -> Found:
+    names = {category["id"]: category["name"] for category in document["categories"]}
+    images = {image["id"]: image for image in document["images"]}
+    marks: dict[object, list[Mark]] = defaultdict(list)
+    faults: Found = []
+    for number, item in enumerate(document["annotations"], 1):
+        if item["image_id"] not in images or item["category_id"] not in names:
+            faults.append(f"{path}, annotation {number}: its image or category is not listed")
+            continue
+        name = names[item["category_id"]]
+        if item.get("bbox"):
+            left, top, width, height = map(float, item["bbox"])
+            mark = Mark(name, left, top, width, height)
+        else:
+            mark = Mark.around(
+                name, item.get("keypoints", [])[:2] or np.hstack(item["segmentation"])
+            )
+        marks[item["image_id"]].append(mark._replace(is_group=bool(item.get("iscrowd"))))
+    # An export lists every image, labelled or not, so one with no annotation is not an empty one.
+    return faults + [
+        Entry(f"{path}, image {key}", image["file_name"], marks=marks[key], size=_size(image))
+        for key, image in images.items()
+        if key in marks
+    ]
+
+
+def _label_studio(tasks: list[dict[str, Any]], path: Path) -> Found:
+    found: Found = []
+    for task in tasks:
+        origin = f"{path}, task {task.get('id', len(found) + 1)}"
+        done = [item for item in task["annotations"] if not item.get("was_cancelled")]
+        if not done:
+            continue
+        texts = (unquote(str(value)) for value in task["data"].values())
+        addresses = (re.sub(r".*\?d=|\?.*", "", text) for text in texts)
+        name = next((address for address in addresses if is_image(Path(address))), None)
+        if name is None:
+            found.append(f"{origin}: it names no image")
+            continue
+        name = re.sub(r"(upload/(?:\d+/)?)[0-9a-f]{8}-", r"\1", name)  # added to an upload's name
+        chosen = max(done, key=lambda a: (bool(a.get("ground_truth")), a.get("updated_at") or ""))
+        values = [result["value"] for result in chosen["result"] if "value" in result]
+        marks = _studio_marks(chosen["result"])
+        numbers = [value["number"] for value in values if "number" in value]
+        if marks or not values:
+            found.append(Entry(origin, name, marks=marks, size=(1, 1)))
+        elif len(numbers) == 1 and numbers[0] == abs(int(numbers[0])):
+            found.append(Entry(origin, name, count=int(numbers[0])))
+        else:
+            found.append(f"{origin}: it has no points, boxes, polygons or whole count")
+    return found
+
+
+def _studio_marks(results: list[dict[str, Any]]) -> list[Mark]:
+    # A shape and its label can be two results with one id.
+    regions: dict[object, dict[str, Any]] = defaultdict(dict)
+    for number, result in enumerate(results):
+        regions[result.get("id", number)].update(result.get("value", {}))
+    marks = []
+    for value in regions.values():
+        labels = next((v for key, v in value.items() if key.endswith("labels") and v), ["person"])
+        if "points" in value:
+            marks.append(Mark.around(labels[0], np.array(value["points"]) / 100))
+        elif "x" in value:  # a key point's `width` is that of its marker
+            extent = (value["width"], value["height"]) if "height" in value else (0, 0)
+            left, top, width, height = (n / 100 for n in (value["x"], value["y"], *extent))
+            marks.append(Mark(labels[0], left, top, width, height))
+    return marks
+
+
+def _size(record: dict[str, Any], width: str = "width", height: str = "height") -> Size | None:
+    return (int(record[width]), int(record[height])) if record.get(width) else None

@@ -1,0 +1,1 @@
+"""Counting with an exported model. Imports neither torch nor Lightning."""

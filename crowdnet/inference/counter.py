@@ -1,0 +1,152 @@
+"""Count the people in frames with an exported model."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdnet.errors import FrameError, InputError
+from crowdnet.inference.intervals import interval, label_distribution
+from crowdnet.inference.model_file import READY, ModelFile
+from crowdnet.inference.runtimes import open_runtime
+from crowdnet.media.geometry import Picture, Pixels, Size, resize, same_shape
+from crowdnet.media.images import AnyImage, as_picture
+
+if TYPE_CHECKING:
+    from crowdnet.inference.zones import Zones
+
+Reader = Callable[[int | None], Picture]
+"""Decodes a frame, given the short side that is needed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The people in one frame."""
+
+    count: float
+    low: float
+    high: float
+    """`low` and `high` bound a 90% interval, ends included."""
+    distribution: NDArray[np.float64] = field(repr=False)
+    """`distribution[n]` is the probability of exactly n people."""
+    density: NDArray[np.float32] | None = field(repr=False)
+    """People in each cell of an even grid over the frame. None if the model has no map."""
+    zones: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, count: float, density: NDArray[np.float32] | None, spread: float) -> "Result":
+        distribution = label_distribution(count, spread)
+        return cls(count, *interval(count, distribution), distribution, density)
+
+
+class Counter:
+    """Counts people. One counter can be shared between threads and sent to other processes.
+
+    Args:
+        model: a run's `model.onnx`. The ready model by default.
+        zones: a YAML or LabelMe file of named polygons, each of which gets its own count.
+        device: `cpu`, `cuda` or `cuda:N`.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        zones: str | os.PathLike[str] | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.model = ModelFile.read(READY / "model.onnx" if model is None else Path(model))
+        self.device = device
+        self.zones: Zones | None = None
+        if zones is not None:
+            from crowdnet.inference.zones import read_zones
+
+            if not self.model.has_density:
+                raise InputError(
+                    f"{model}: zones need a map of people, and this model counts the frame as a "
+                    "whole; train one with the default encoder and head"
+                )
+            self.zones = read_zones(Path(zones))
+        self._open()
+
+    def _open(self) -> None:
+        self.runtime = open_runtime(self.model.content, self.device, self.model.description.exact)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "runtime"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open()
+
+    def __call__(self, image: AnyImage) -> Result:
+        """Count one image: a path, a PIL image or an RGB array."""
+        return _or_raise(self.attempt([partial(as_picture, image)], many=False)[0])
+
+    def map(self, images: Iterable[AnyImage]) -> Iterator[Result]:
+        """Count many images, in order, on every core. It reads a few images ahead."""
+        # Capture loops often refill one buffer, which must not change while it waits.
+        kept = (
+            image.copy() if hasattr(image, "__array_interface__") else image for image in images
+        )  # type: ignore[union-attr]
+        return self.map_readers(partial(as_picture, image) for image in kept)
+
+    def map_readers(self, readers: Iterable[Reader]) -> Iterator[Result]:
+        return map(_or_raise, self.attempt_all(readers))
+
+    def attempt_all(self, readers: Iterable[Reader]) -> Iterator[Result | InputError]:
+        """Decode and count on several threads. A bad frame yields its error, and the rest go on."""
+        remaining, threads = iter(readers), self.runtime.threads
+        pending: deque[Future[list[Result | InputError]]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            while batch := list(islice(remaining, self.runtime.batch)):
+                pending.append(pool.submit(self.attempt, batch, many=True))
+                while pending and (len(pending) > 2 * threads or pending[0].done()):
+                    yield from pending.popleft().result()
+            for future in pending:
+                yield from future.result()
+
+    def attempt(self, readers: list[Reader], many: bool) -> list[Result | InputError]:
+        outcomes: dict[int, Result | InputError] = {}
+        by_size: dict[Size, dict[int, Pixels]] = defaultdict(dict)
+        for place, read in enumerate(readers):
+            try:
+                picture = read(self.model.description.short_side)
+                by_size[picture.size][place] = self._fit(picture)
+            except InputError as error:
+                outcomes[place] = error
+        for size, frames in by_size.items():
+            counts, *maps = self.runtime.run(np.stack(list(frames.values())), many)
+            for row, place in enumerate(frames):
+                density = maps[0][row] if maps else None
+                result = Result.of(float(counts[row]), density, self.model.description.spread)
+                if self.zones and density is not None:
+                    result.zones.update(self.zones.count(density, size))
+                outcomes[place] = result
+        return [outcomes[place] for place in range(len(readers))]
+
+    def _fit(self, picture: Picture) -> Pixels:
+        if self.zones:
+            self.zones.on(picture.size)  # refuses a frame that they were not drawn for
+        view = self.model.description.view
+        if view is None:
+            return picture.at(self.model.description.short_side)
+        if not same_shape(picture.size, view):
+            raise FrameError(
+                f"this {picture.size[0]}x{picture.size[1]} frame has another shape than the "
+                f"{view[0]}x{view[1]} view that the model is tied to; use that camera's frames"
+            )
+        return resize(picture.pixels, (view[0], view[1]))
+
+
+def _or_raise(outcome: Result | InputError) -> Result:
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome

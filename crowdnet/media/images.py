@@ -1,0 +1,109 @@
+"""Turn an image, however it was saved, into upright 8-bit RGB."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from crowdnet.errors import InputError
+from crowdnet.media.geometry import Picture, Pixels, Size, size_of, working_size
+
+MAX_PIXELS = 80_000_000
+# Pillow hands some other formats to outside programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "JPEG2000")
+
+AnyImage = str | os.PathLike[str] | Image.Image | NDArray[np.generic]
+
+
+def as_picture(image: AnyImage, short_side: int | None = None) -> Picture:
+    """Accept a path, a PIL image or an array in RGB order."""
+    if isinstance(image, str | os.PathLike):
+        return read_image(Path(image), short_side)
+    if isinstance(image, Image.Image):
+        check_size(image.size, "the image")
+        pixels = _from_pillow(ImageOps.exif_transpose(image))
+    else:
+        pixels = _from_array(np.asarray(image))
+    return Picture(pixels, size_of(pixels))
+
+
+def read_image(
+    file: Path | IO[bytes], short_side: int | None = None, name: str | None = None
+) -> Picture:
+    """Decode an image. A JPEG far larger than `short_side` is decoded at a fraction of its size."""
+    with _opened(file, name or str(file)) as image:
+        size = _upright_size(image)
+        if short_side:
+            image.draft(None, working_size(image.size, short_side))
+        ImageOps.exif_transpose(image, in_place=True)
+        return Picture(_from_pillow(image), size)
+
+
+def image_size(path: Path) -> Size:
+    """An image's upright size, from its header."""
+    with _opened(path, str(path)) as image:
+        return _upright_size(image)
+
+
+@contextmanager
+def _opened(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+    try:
+        with Image.open(file, formats=_FORMATS) as image:
+            check_size(image.size, name)
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise _too_large(name) from None
+    except UnidentifiedImageError:
+        raise InputError(f"{name}: not a readable image; save it as JPEG or PNG") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or f"damaged ({error}); copy or save it again"
+        raise InputError(f"{name}: {reason}") from None
+
+
+def check_size(size: Size, name: str) -> None:
+    if size[0] * size[1] > MAX_PIXELS:
+        raise _too_large(name)
+
+
+def _too_large(name: str) -> InputError:
+    return InputError(f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down")
+
+
+def _upright_size(image: Image.Image) -> Size:
+    width, height = image.size
+    sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    # Pillow's TIFF reader has turned the size already.
+    return (height, width) if sideways and image.format != "TIFF" else (width, height)
+
+
+def _from_pillow(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255
+        return _from_array(np.asarray(image))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _from_array(array: NDArray[np.generic]) -> Pixels:
+    array = array[..., None] if array.ndim == 2 else array
+    if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or not array.size:
+        raise InputError(f"an image array is (height, width, 3) in RGB order, not {array.shape}")
+    check_size(size_of(array), "the image")
+    if array.dtype != np.uint8:
+        values = array[..., :3].astype(np.float32)
+        if not np.isfinite(values).all() or values.min() < -1e-3:
+            raise InputError("the image has negative or missing values; pass plain RGB pixels")
+        # Cameras keep 10 or 12 bits in 16, and floats run to 1 or to 255.
+        whites = [255, 1023, 4095, 65535] if array.dtype.kind in "iu" else [1, 255, 65535]
+        peak = float(values.max())
+        white = next((white for white in whites if peak <= white * 1.001), peak)
+        array = (values * (255 / white)).round().astype(np.uint8)
+    colours = array.repeat(3, axis=2) if array.shape[2] == 1 else array[..., :3]
+    return np.ascontiguousarray(colours, dtype=np.uint8)

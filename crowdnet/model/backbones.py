@@ -1,0 +1,139 @@
+"""Backbones: RGB frames in [0, 1] -> an attribute map whose channels sum to 1 at each pixel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def luma(frames: Tensor) -> Tensor:
+    """(batch, 3, height, width) -> (batch, 1, height, width), with JPEG's weights."""
+    with torch.autocast(frames.device.type, enabled=False):
+        return F.conv2d(frames, frames.new_tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1))
+
+
+class Backbone(nn.Module):
+    """(batch, 3, height, width) -> (batch, attributes, height / stride, width / stride)."""
+
+    stride = 8
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, attributes: int) -> None:
+        super().__init__()
+        self.attributes = attributes
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.logits(self.normalise(frames)).float().softmax(dim=1)
+
+    def normalise(self, frames: Tensor) -> Tensor:
+        return (frames - self.mean) / self.std
+
+    def logits(self, frames: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def load_pretrained(self, folder: str | None = None) -> None:
+        """Load the published weights, from their hub or a folder. Building never fetches any."""
+
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        """The weights that learn at the lower rate."""
+        return list(self.parameters())
+
+
+class LearnedAttributes(Backbone):
+    """An ImageNet encoder's stages, from stride 8 down, merged by a light top-down decoder.
+
+    Without `colour` it sees grey levels only, so a picture counts the same in colour and in grey.
+    """
+
+    timm_name: str
+
+    def __init__(self, attributes: int = 16, width: int = 48, colour: bool = False) -> None:
+        super().__init__(attributes)
+        self.inputs = 3 if colour else 1
+        stages, channels = self.cut(timm.create_model(self.timm_name, in_chans=self.inputs))
+        self.stages = nn.ModuleList(stages)
+        self.laterals = nn.ModuleList(_block(inputs, width, 1) for inputs in channels)
+        self.decoder = nn.Sequential(_block(width, width, 3), nn.Conv2d(width, attributes, 1))
+
+    def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
+        """The stages to keep, and the channels that each puts out."""
+        raise NotImplementedError
+
+    def normalise(self, frames: Tensor) -> Tensor:
+        return super().normalise(frames) if self.inputs == 3 else (luma(frames) - 0.45) / 0.226
+
+    def logits(self, frames: Tensor) -> Tensor:
+        levels = []
+        for stage, lateral in zip(self.stages, self.laterals, strict=True):
+            frames = stage(frames)
+            levels.append(lateral(frames))
+        merged = levels.pop()
+        for level in reversed(levels):
+            rows, columns = level.shape[2:]
+            merged = level + F.interpolate(merged, scale_factor=2.0)[..., :rows, :columns]
+        logits: Tensor = self.decoder(merged)
+        return logits
+
+    def load_pretrained(self, folder: str | None = None) -> None:
+        local = {"file": f"{folder}/model.safetensors"} if folder else None
+        encoder = timm.create_model(
+            self.timm_name, pretrained=True, in_chans=self.inputs, pretrained_cfg_overlay=local
+        )
+        self.stages.load_state_dict(nn.ModuleList(self.cut(encoder)[0]).state_dict())
+
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        return list(self.stages.parameters())
+
+
+class MobileNet(LearnedAttributes):
+    """MobileNetV4-Small, with two blocks at stride 32 for people near the camera."""
+
+    timm_name = "mobilenetv4_conv_small.e2400_r224_in1k"
+
+    def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
+        # The stem's and the 5x5 filters' gradients, and strided depthwise gradients in bf16,
+        # have no fast kernel on a CPU. Doing without them makes a step 2.5 times as fast.
+        stem = nn.Sequential(encoder.conv_stem, encoder.bn1).requires_grad_(False)
+        for parent in list(encoder.blocks.modules()):
+            conv = getattr(parent, "conv", None)
+            if isinstance(conv, nn.Conv2d) and conv.groups > 1:
+                conv.requires_grad_(conv.kernel_size == (3, 3))
+                if conv.stride != (1, 1):
+                    parent.conv = _FullPrecisionOnCpu(conv)
+        blocks = encoder.blocks
+        return [nn.Sequential(stem, blocks[0], blocks[1]), blocks[2], blocks[3][:2]], [64, 96, 128]
+
+
+class ResNet(LearnedAttributes):
+    """ResNet-18 down to stride 16."""
+
+    timm_name = "resnet18.a1_in1k"
+
+    def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
+        early = encoder.conv1, encoder.bn1, encoder.act1, encoder.maxpool, encoder.layer1
+        return [nn.Sequential(*early, encoder.layer2), encoder.layer3], [128, 256]
+
+
+class _FullPrecisionOnCpu(nn.Module):
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, maps: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            output: Tensor = self.layer(maps.float())
+        return output.to(maps.dtype)
+
+
+def _block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )

@@ -1,0 +1,95 @@
+"""Heads: from a frame's vector, or its cells, to a count and a label distribution."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from crowdnet.inference.intervals import unit_variance
+
+
+class Prediction(NamedTuple):
+    count: Tensor
+    """(batch,)"""
+    density: Tensor | None = None
+    """(batch, rows, columns): people in each cell, where the model splits by cell."""
+    logits: Tensor | None = None
+    """(batch, counts), where the head has one for each count."""
+
+
+class Head(nn.Module):
+    """A linear layer that gives the count. `regression` uses it as it is."""
+
+    splits_by_cell = True
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, inputs: int, outputs: int = 1) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs)
+        # Small, not zero: from zero, no gradient would reach the earlier stages at first.
+        nn.init.normal_(self.linear.weight, std=1e-3)
+        self.register_buffer("centre", torch.zeros(inputs))
+        self.register_buffer("scale", torch.ones(()))
+
+    def standardise(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.centre) * self.scale
+
+    @torch.no_grad()
+    def start(self, vectors: Tensor, counts: Tensor) -> None:
+        """Centre whole-frame vectors, give them one length, and begin at the mean count."""
+        self.centre.copy_(vectors.mean(dim=0))
+        length = (vectors - self.centre).square().sum(dim=1).mean().sqrt()
+        self.scale.copy_(8 / length.clamp(min=1e-3))
+        self.linear.bias.fill_(counts.mean())
+
+    def forward(self, vectors: Tensor) -> Prediction:
+        return Prediction(self.linear(self.standardise(vectors)).squeeze(1).clamp(min=0))
+
+    def logits(self, prediction: Prediction, truth: Tensor) -> Tensor:
+        """(batch, counts) over 0, 1, 2, ..., for heads with a label distribution."""
+        raise NotImplementedError
+
+
+class LabelDistribution(Head):
+    """A softmax over counts with logits -(y - count)^2 / (2 variance), in a range that follows."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__(inputs)
+        self.log_spread = nn.Parameter(torch.tensor(math.log(0.6)))
+
+    def logits(self, prediction: Prediction, truth: Tensor) -> Tensor:
+        count = prediction.count[:, None]
+        # Detached, or the network would learn to count high for the sake of a wider distribution.
+        variance = (2 * self.log_spread).exp() * unit_variance(count.detach())
+        reach = (torch.maximum(count, truth[:, None]) + 6 * variance.sqrt()).max().detach()
+        # A count that has diverged must reach the loss, and not exhaust the memory first.
+        labels = torch.arange(int(reach.nan_to_num().clamp(max=1e6)) + 16, device=count.device)
+        logits: Tensor = -(labels - count).square() / (2 * variance)
+        return logits
+
+
+class MaximumEntropy(Head):
+    """p(y | x) proportional to exp(theta_y . x); the count is its mean (Zhang et al.)."""
+
+    splits_by_cell = False
+    labels: Tensor
+
+    def __init__(self, inputs: int, max_count: int) -> None:
+        super().__init__(inputs, max_count + 1)
+        self.register_buffer("labels", torch.arange(max_count + 1.0), persistent=False)
+
+    @torch.no_grad()
+    def start(self, vectors: Tensor, counts: Tensor) -> None:
+        super().start(vectors, counts)
+        variance = counts.var(correction=0) + 1
+        self.linear.bias.copy_((-(self.labels - counts.mean()).square() / (2 * variance)).clamp(-8))
+
+    def forward(self, vectors: Tensor) -> Prediction:
+        logits = self.linear(self.standardise(vectors))
+        return Prediction((logits.softmax(dim=1) * self.labels).sum(dim=1), logits=logits)
+
+    def logits(self, prediction: Prediction, truth: Tensor) -> Tensor:
+        assert prediction.logits is not None
+        return prediction.logits

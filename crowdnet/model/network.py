@@ -1,0 +1,49 @@
+"""The stack: frame -> attribute map -> descriptors -> vector -> count."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from crowdnet.errors import InputError
+from crowdnet.model.backbones import Backbone
+from crowdnet.model.encoders import CellEncoder, Encoder, masked
+from crowdnet.model.heads import Head, Prediction
+
+
+class CrowdNet(nn.Module):
+    """(batch, height, width, 3) uint8 RGB, with sides in whole cells -> a Prediction."""
+
+    def __init__(self, backbone: Backbone, encoder: Encoder, head: Head) -> None:
+        super().__init__()
+        if encoder.additive and not head.splits_by_cell:
+            raise InputError(
+                "head=maxent has one logit a count and cannot be split into cells, so it needs a "
+                "normalised vector: use encoder=wvlad with encoder.normalise=true, or head=ldl"
+            )
+        if encoder.reads_pixels != (backbone.stride == 1):
+            raise InputError(
+                "hand-crafted encoders (handcrafted, lbp) read grey pixels and the others read "
+                "attribute maps: use backbone=grey with the former, and only with them"
+            )
+        self.backbone, self.encoder, self.head = backbone, encoder, head
+
+    @property
+    def takes_crops(self) -> bool:
+        """Whether a part of a frame is counted as it is within the whole."""
+        encoder = self.encoder
+        return isinstance(encoder, CellEncoder) and encoder.additive and not encoder.pooling.grid
+
+    def attributes(self, frames: Tensor) -> Tensor:
+        attributes: Tensor = self.backbone(frames.permute(0, 3, 1, 2).float() / 255)
+        return attributes
+
+    def forward(self, frames: Tensor, region: Tensor | None = None) -> Prediction:
+        attributes = self.attributes(frames)
+        # Whitening magnifies small differences, and a sum of thousands of cells needs the bits.
+        with torch.autocast(frames.device.type, enabled=False):
+            if not (isinstance(self.encoder, CellEncoder) and self.encoder.additive):
+                prediction: Prediction = self.head(self.encoder(attributes, region))
+                return prediction
+            terms = self.encoder.cell_terms(attributes, self.head.linear.weight)
+            density = masked(F.softplus(terms + self.head.linear.bias)[:, None], region)[:, 0]
+            return Prediction(density.sum(dim=(1, 2)), density)

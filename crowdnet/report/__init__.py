@@ -1,0 +1,1 @@
+"""What people read: rows, overlays, figures and the HTML report."""

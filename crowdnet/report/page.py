@@ -1,0 +1,75 @@
+"""report.html: one page that needs no other file and no network."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+from PIL import Image
+
+from crowdnet.data.records import LabelledFrame
+from crowdnet.inference.counter import Result
+from crowdnet.report import figures, overlay
+
+_PICTURE_SIDE = 420
+
+
+class Scored(NamedTuple):
+    frame: LabelledFrame
+    predicted: float
+    low: float
+    high: float
+
+    @property
+    def error(self) -> float:
+        return self.predicted - self.frame.count
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    rows: Sequence[Scored]
+    worst: Sequence[tuple[Scored, Result]]
+    metrics: Mapping[str, float]
+    history: Sequence[Mapping[str, float]] = ()
+    guess: float | None = None
+    """The MAE of always guessing the training frames' mean count."""
+
+    @cached_property
+    def figures(self) -> dict[str, Image.Image]:
+        truth, count, low, high = np.array([(r.frame.count, *r[1:]) for r in self.rows]).T
+        drawn = {
+            "Counts over time": figures.over_time(truth, count, low, high),
+            "Predicted against true": figures.scatter(truth, count),
+            "Error by count": figures.error_by_count(truth, count),
+        }
+        for key, name in (("train/loss", "Training loss"), ("val/mae", "Validation MAE")):
+            if self.history and key in self.history[0]:
+                drawn[name] = figures.curve(self.history, key, name)
+        return {name: figures.as_image(figure) for name, figure in drawn.items()}
+
+    @cached_property
+    def worst_pictures(self) -> list[Image.Image]:
+        pictures = [(row.frame.read(_PICTURE_SIDE), result) for row, result in self.worst]
+        return [
+            overlay.draw(picture, result, overlay.overlay_size(picture.size, _PICTURE_SIDE))
+            for picture, result in pictures
+        ]
+
+
+def write_page(path: Path, report: Report) -> None:
+    templates = Environment(loader=PackageLoader("crowdnet.report", "."), autoescape=True)
+    templates.filters["data_url"] = _data_url
+    page = templates.get_template("page.html").render(report=report)
+    path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _data_url(image: Image.Image, kind: str) -> str:
+    file = io.BytesIO()
+    image.save(file, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

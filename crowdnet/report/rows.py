@@ -1,0 +1,47 @@
+"""Write rows as they come, so that a kill keeps every row so far."""
+
+import csv
+import json
+from collections.abc import Mapping
+from typing import TextIO
+
+Row = Mapping[str, str | int | float | None]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+DIGITS = 3
+
+
+class JsonRows:
+    """JSON Lines: one object a row, with the keys that CSV has as columns."""
+
+    def __init__(self, file: TextIO) -> None:
+        self.file = file
+
+    def write(self, row: Row) -> None:
+        self.file.write(json.dumps(_rounded(row)) + "\n")
+        self.file.flush()
+
+
+class CsvRows:
+    """The first row's keys are the header."""
+
+    def __init__(self, file: TextIO) -> None:
+        self.file, self.writer = file, csv.writer(file, lineterminator="\n")
+        self.has_header = False
+
+    def write(self, row: Row) -> None:
+        if not self.has_header:
+            self.writer.writerow(map(_as_text, row))
+            self.has_header = True
+        self.writer.writerow(map(_as_text, _rounded(row).values()))
+        self.file.flush()
+
+
+def _rounded(row: Row) -> Row:
+    return {k: round(v, DIGITS) if isinstance(v, float) else v for k, v in row.items()}
+
+
+def _as_text(value: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
+    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

@@ -1,0 +1,61 @@
+"""What happens beside the steps: showing progress, and saving it."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, Trainer
+from lightning.pytorch.plugins import TorchCheckpointIO
+from tqdm import tqdm
+
+from crowdnet.training.checkpoint import read_checkpoint, replacing
+
+
+class Progress(Callback):
+    """A bar over all steps on a terminal, and a line for each round anywhere."""
+
+    def __init__(self, title: str, steps: int) -> None:
+        self.title, self.steps = title, steps
+        self.bar: Any = None
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        hidden = None if trainer.is_global_zero else True
+        first = trainer.global_step
+        self.bar = tqdm(
+            desc=self.title, total=self.steps, initial=first, disable=hidden, leave=False
+        )
+
+    def on_train_batch_end(self, *args: Any, **kwargs: Any) -> None:
+        self.bar.update()
+
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        if not trainer.is_global_zero:
+            return
+        values = module.history[-1]
+        line = f"{self.title}: step {values['step']}/{self.steps}, loss {values['train/loss']:.3f}"
+        if "val/mae" in values:
+            line += f", validation MAE {values['val/mae']:.2f}, bias {values['val/bias']:+.2f}"
+        tqdm.write(line, file=sys.stderr)
+
+    def teardown(self, *args: Any, **kwargs: Any) -> None:
+        if self.bar is not None:
+            self.bar.close()
+        self.bar = None
+
+
+class SaveEachRound(Callback):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        trainer.save_checkpoint(self.path, weights_only=False)
+
+
+class AtomicCheckpoints(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *args: Any, **kw: Any) -> None:
+        with replacing(Path(path)) as partial:
+            torch.save(checkpoint, partial)
+
+    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))

@@ -1,0 +1,88 @@
+"""Hydra's way in: `python train.py` and `crowdnet train`."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from shutil import rmtree
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from crowdnet.errors import exit_on_error
+from crowdnet.messages import show_messages
+from crowdnet.training.config import CONF, Config
+from crowdnet.training.folders import claim, is_first_rank, resumed_config
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | None = None) -> None:
+    """`literal` holds settings that bypass Hydra's grammar, which garbles many file names."""
+    if arguments is not None:
+        sys.argv[1:] = arguments
+
+    @hydra.main(str(CONF), "config", version_base="1.3")
+    def job(composed: DictConfig) -> float | None:
+        show_messages()
+        launch = HydraConfig.get()
+        keys = [override.lstrip("+~").partition("=")[0] for override in launch.overrides.task]
+        config: Any = OmegaConf.to_container(composed, resolve=True)
+        for key, value in (literal or {}).items():
+            group, _, name = key.rpartition(".")
+            (config[group] if group else config)[name] = value
+        if launch.mode is RunMode.MULTIRUN and config["run_dir"]:
+            config["run_dir"] = f"{config['run_dir']}/{launch.job.num}"
+        with exit_on_error():
+            metrics = train(config, keys)
+        return metrics and metrics["validation"]["mae"]  # type: ignore[return-value]
+
+    job()
+
+
+def train(config: Config, overridden: Sequence[str] = ()) -> dict[str, Any] | None:
+    """Start or resume the run that a plain config describes."""
+    from crowdnet.training.run import run
+
+    with ExitStack() as stack:
+        if config["resume"]:
+            folder = Path(str(config["resume"])).expanduser()
+            config = resumed_config(folder, config, overridden)
+        elif is_first_rank():
+            folder = claim(config["run_dir"])
+        else:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        _locate(config, folder)
+        try:
+            return run(config, folder)
+        except (KeyboardInterrupt, SystemExit):
+            if (folder / "config.yaml").exists():
+                log.warning("Stopped. To go on: resume=%s", folder)
+            raise SystemExit(130) from None
+        finally:
+            if is_first_rank() and not (folder / "config.yaml").exists():
+                _clear(folder)
+
+
+def _locate(config: Config, folder: Path) -> None:
+    """Make paths absolute, so that the run can resume from anywhere."""
+    dataset = config["dataset"]
+    if dataset["root"] == "":
+        dataset["root"] = folder / "frames"
+    for key in ("root", "labels", "region"):
+        if dataset.get(key):
+            dataset[key] = str(Path(str(dataset[key])).expanduser().absolute())
+    config["run_dir"] = str(folder)
+
+
+def _clear(folder: Path) -> None:
+    """A run that was refused before it began leaves nothing behind."""
+    for ours in ("progress", "frames"):
+        rmtree(folder / ours, ignore_errors=True)
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,136 @@
+"""Train the whole network end to end, through Lightning."""
+
+import logging
+import math
+import os
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from lightning import Trainer
+from lightning.pytorch.strategies import DDPStrategy
+from torch.multiprocessing import ProcessRaisedException
+
+from crowdnet.data.augment import Augmentation
+from crowdnet.data.datamodule import CrowdData, Schedule
+from crowdnet.data.samples import FrameCache, Sampler
+from crowdnet.data.splits import Split
+from crowdnet.errors import InputError
+from crowdnet.media.geometry import CELL
+from crowdnet.training.callbacks import AtomicCheckpoints, Progress, SaveEachRound
+from crowdnet.training.checkpoint import Model, read_checkpoint
+from crowdnet.training.module import CrowdModule, History, Optimisation
+from crowdnet.training.precision import precision_for
+from crowdnet.training.solver import Solver, Task
+from crowdnet.training.start import Start, start_at_mean
+
+# On import, so that it holds in spawned ranks too. None of this is for a user to act on.
+for _name in ("lightning", "lightning.pytorch", "lightning.fabric"):
+    logging.getLogger(_name).setLevel(logging.WARNING)
+warnings.filterwarnings("ignore", module=r"lightning\.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Length and rates for one kind of label. conf/solver/gradient.yaml explains them."""
+
+    steps_per_root_frame: float
+    max_steps: int
+    rate: float
+    tuning_rate: float
+
+
+@dataclass
+class GradientDescent(Solver):
+    steps: int | None
+    rate: float | None
+    points: dict[str, Any]
+    counts: dict[str, Any]
+    crops: int
+    crop_size: int
+    frames: int
+    rounds: int
+    weight_decay: float
+    cross_fit_below: float
+    folds: int
+    fold_length: float
+    cache_megabytes: int
+    workers: int
+
+    def __post_init__(self) -> None:
+        sizes = self.crops, self.frames, self.rounds, self.folds - 1, self.crop_size
+        if min(*sizes, 1 if self.steps is None else self.steps) < 1 or self.crop_size % CELL:
+            raise InputError(
+                "solver.steps, crops, frames and rounds must be 1 or more, solver.folds 2 or more, "
+                f"and solver.crop_size a multiple of {CELL}"
+            )
+        self.cache = FrameCache(self.cache_megabytes)
+
+    def fit(self, model: Model, split: Split, task: Task, fold: int | None = None) -> History:
+        config, network = task.config, model.network
+        has_points = any(frame.points is not None for frame in split.train)
+        recipe = Recipe(**(self.points if has_points else self.counts))
+        steps = self.steps or min(
+            recipe.steps_per_root_frame * math.sqrt(len(split.train)), recipe.max_steps
+        )
+        steps = math.ceil(steps * (1 if fold is None else self.fold_length))
+        rounds = min(self.rounds if fold is None else 1, steps)
+        schedule = Schedule(rounds, steps // rounds, self.crops, self.frames, config["seed"])
+        steps = rounds * schedule.steps_per_round
+
+        frozen = config["backbone"]["frozen"]
+        if frozen:
+            network.backbone.requires_grad_(False)
+        cold, tuning = self.rate or recipe.rate, self.rate or recipe.tuning_rate
+        optimisation = Optimisation(
+            steps,
+            pretrained_rate=cold if task.start is Start.NOTHING else tuning,
+            rate=3 * (tuning if task.start is Start.WHOLE else cold),
+            weight_decay=self.weight_decay,
+            # Statistics of a few crops differ from a frame's, which biases the count.
+            fix_norm_at=round(0.8 * steps) if task.start is Start.NOTHING and not frozen else 0,
+        )
+        saved = task.progress / ("model.ckpt" if fold is None else f"fold-{fold}.ckpt")
+        if not saved.exists():
+            start_at_mean(network, task.framing, split.train)
+        module = CrowdModule(model, task.loss, optimisation)
+        sampler = Sampler(
+            task.framing, Augmentation(**config["augment"]), self.crop_size, self.cache
+        )
+        title = "Training" if fold is None else f"Trial fit {fold + 1} of {self.folds}"
+        trainer = Trainer(
+            **_devices(config["trainer"]),
+            max_epochs=rounds,
+            logger=(fold is None and task.logger) or False,
+            callbacks=[SaveEachRound(saved), Progress(title, steps)],
+            plugins=[AtomicCheckpoints()],
+            default_root_dir=task.progress,
+            limit_val_batches=None if split.held_out and fold is None else 0,
+            reload_dataloaders_every_n_epochs=1,
+            use_distributed_sampler=False,
+            num_sanity_val_steps=0,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        data = CrowdData(split, sampler, schedule, self.workers)
+        try:
+            trainer.fit(module, datamodule=data, ckpt_path=saved if saved.exists() else None)
+        except ProcessRaisedException as failure:
+            _, ours, message = str(failure).rpartition("InputError: ")
+            raise (InputError(message.strip()) if ours else failure) from None
+        network.cpu().eval()
+        # Spawned ranks hand back their weights, but not their history.
+        history: History = read_checkpoint(saved)["history"] if saved.exists() else []
+        return history
+
+
+def _devices(settings: dict[str, Any]) -> dict[str, Any]:
+    settings = dict(settings)
+    settings["precision"] = settings["precision"] or precision_for(settings["accelerator"])
+    if settings["strategy"] == "ddp" or settings["devices"] != 1 or settings["num_nodes"] > 1:
+        # Lightning's default starts the whole program again on each rank. Spawned ranks run
+        # only the fit, so sweeps work and a run has one folder. Under torchrun they exist already.
+        method: Any = "popen" if "LOCAL_RANK" in os.environ else "spawn"
+        settings["strategy"] = DDPStrategy(start_method=method)
+    return settings

@@ -1,0 +1,108 @@
+"""The LightningModule: the network, its losses and its optimiser."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+from torchmetrics import MeanMetric
+
+from crowdnet.data.samples import Batch
+from crowdnet.errors import InputError
+from crowdnet.training.checkpoint import Model
+from crowdnet.training.losses import CellLoss
+from crowdnet.training.metrics import count_metrics
+
+History = list[dict[str, float]]
+"""One entry a round: `step`, `train/loss`, and the `val/` metrics."""
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    steps: int
+    pretrained_rate: float
+    rate: float
+    weight_decay: float
+    fix_norm_at: int
+    """The step from which batch norm uses its stored statistics, as it will in use."""
+
+
+class CrowdModule(LightningModule):
+    def __init__(self, model: Model, count_loss: nn.Module, optimisation: Optimisation) -> None:
+        super().__init__()
+        self.network, self.header, self.optimisation = model.network, model.header(), optimisation
+        self.count_loss, self.cell_loss = count_loss, CellLoss()
+        self.metrics, self.mean_loss = count_metrics("val/"), MeanMetric()
+        self.history: History = []
+
+    def on_fit_start(self) -> None:
+        torch.set_flush_denormal(True)  # softmax tails would slow a CPU many times over
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+    def on_train_batch_start(self, batch: list[Batch], index: int) -> None:
+        learning = self.global_step < self.optimisation.fix_norm_at
+        if self.network.training != learning:
+            self.network.train(learning)
+
+    def training_step(self, batches: list[Batch], index: int) -> Tensor:
+        loss = torch.cat([self._losses(batch) for batch in batches]).mean()
+        if not loss.isfinite():
+            raise InputError(
+                f"the loss became NaN or infinite at step {self.global_step}; lower solver.rate "
+                f"(now {self.optimisation.pretrained_rate:g}), or set trainer.precision=32-true"
+            )
+        self.mean_loss.update(loss.detach())
+        return loss
+
+    def on_train_batch_end(self, *args: Any) -> None:
+        if self.trainer.is_last_batch and not self.trainer.enable_validation:
+            self._close_round({})
+
+    def _losses(self, batch: Batch) -> Tensor:
+        prediction = self.network(batch.frames, batch.region)
+        losses: Tensor = self.count_loss(self.network.head, prediction, batch.counts)
+        if batch.density is not None:
+            losses = losses + self.cell_loss(prediction.density, batch.density)
+        return losses
+
+    def validation_step(self, item: tuple[Batch, bool], index: int) -> None:
+        batch, counted = item
+        counts = self.network(batch.frames, batch.region).count
+        if counted:
+            self.metrics.update(counts, batch.counts)
+
+    def on_validation_epoch_end(self) -> None:
+        self._close_round(self.metrics.compute())
+
+    def _close_round(self, validation: dict[str, Tensor]) -> None:
+        # Not in on_train_epoch_end: callbacks, which save the history, run before that.
+        values = {"train/loss": self.mean_loss.compute(), **validation}
+        self.mean_loss.reset()
+        self.metrics.reset()
+        scalars = {name: float(value) for name, value in values.items()}
+        self.history.append({"step": self.global_step, **scalars})
+        if self.logger:
+            self.logger.log_metrics(scalars, step=self.global_step)
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        settings = self.optimisation
+        pretrained = set(self.network.backbone.pretrained_parameters())
+        trained = [weight for weight in self.network.parameters() if weight.requires_grad]
+        groups = [
+            {"params": [w for w in trained if w in pretrained], "lr": settings.pretrained_rate},
+            {"params": [w for w in trained if w not in pretrained], "lr": settings.rate},
+        ]
+        optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, foreach=True)
+        rise = max(1, settings.steps // 20)
+        cycle = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min((step + 1) / rise, 1 - step / settings.steps)
+        )
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(crowdnet=self.header, history=self.history)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history = checkpoint["history"]
