@@ -3,6 +3,6 @@ words: 100 # K
 kappa: 10
 normalise: null # null: only where the head or the solver needs a whole-frame vector
 subcells: 2 # a side
-grid: null # cells a side; null gives cells of 16 pixels
+grid: ${grid}
 root: true # normalise descriptors by the square root; false uses their L2 norm
 components: null # kept by PCA; null keeps all

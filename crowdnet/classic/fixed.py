@@ -1,4 +1,4 @@
-"""Solvers that leave the backbone and the encoder as they are, and fit the head to their vectors."""
+"""Solvers that fit the head alone, to the vectors of a fixed backbone and encoder."""
 
 from collections.abc import Sequence
 

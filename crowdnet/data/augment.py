@@ -22,6 +22,7 @@ class Augmentation:
     degrade: float = 0.0
     coarsest: float = 2.0
     empty: float = 0.0
+    upturned: float = 0.0
 
     def scales(self, rng: Generator) -> tuple[float, float]:
         """Draw a horizontal and a vertical zoom."""
@@ -60,7 +61,7 @@ def empty_scene(side: int, rng: Generator) -> Pixels:
     """Draw a picture with nobody in it: a flat colour, noise, or a clutter of shapes."""
     kind = rng.random()
     if kind < 0.2:
-        level = rng.choice([0, 255, rng.integers(256)])
+        level = rng.choice([0, 255, int(rng.integers(256))])
         return np.full(
             (side, side, 3), level if kind < 0.12 else rng.integers(256, size=3), np.uint8
         )

@@ -19,7 +19,7 @@ _HEADER_BYTES = 1024
 
 
 def read(root: Path, every: int, min_people: int, frames: int, train_frames: int) -> DataSet:
-    """The first `frames` crowded frames of sets 00 to 05, of which the first `train_frames` train."""
+    """The first `frames` crowded frames of sets 00 to 05. The first `train_frames` train."""
     chosen = list(islice(_crowded(root, every, min_people), frames))
     if len(chosen) < frames:
         raise InputError(
@@ -58,7 +58,9 @@ def read_vbb(path: Path) -> list[Floats]:
     frames = []
     for objects in record["objLists"].ravel():
         boxes = [o["pos"].ravel() for o in objects.ravel() if names[o["id"].item() - 1] == "person"]
-        frames.append(np.array(boxes, np.float32).reshape(-1, 4) - np.float32([1, 1, 0, 0]))
+        frames.append(
+            np.array(boxes, np.float32).reshape(-1, 4) - np.array([1, 1, 0, 0], np.float32)
+        )
     return frames
 
 

@@ -91,7 +91,7 @@ class _Calls(Dataset[Any]):
 def _shuffled(frames: Sequence[LabelledFrame], number: int, seed: int) -> LabelledFrame:
     """Item `number` of an endless series of shuffles."""
     lap, place = divmod(number, len(frames))
-    return frames[_permutation(len(frames), seed, lap)[place]]
+    return frames[int(_permutation(len(frames), seed, lap)[place])]
 
 
 @lru_cache(maxsize=4)

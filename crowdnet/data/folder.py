@@ -152,7 +152,8 @@ def _readers(
             continue
         readers |= {(video, number): reader for number, reader in found.items()}
         faults += [
-            f"{by_frame[video, number][0].origin}: {video.name} has no frame {number} (the first is 0)"
+            f"{by_frame[video, number][0].origin}: {video.name} has no frame {number} "
+            "(the first is 0)"
             for number in numbers
             if number not in found
         ]

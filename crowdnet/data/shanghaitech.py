@@ -19,7 +19,7 @@ def read_split(root: Path, part: str, split: str) -> list[LabelledFrame]:
     labels = next(root.glob(pattern), None) or next(root.glob(f"*/{pattern}"), None)
     if labels is None or not (labels.parent / "images").is_dir():
         raise InputError(
-            f"{root} has no part_{part}/{split}_data with images and ground truth. Get ShanghaiTech "
+            f"{root} has no part_{part}/{split}_data with images and ground truth. Get it "
             "from https://github.com/desenzhou/ShanghaiTechDataset and unpack it there"
         )
     frames = []

@@ -53,4 +53,4 @@ def subset(
 
 
 def _where(frames: Sequence[LabelledFrame], chosen: np.ndarray) -> list[LabelledFrame]:
-    return [frames[index] for index in np.flatnonzero(chosen)]
+    return [frames[index] for index in np.flatnonzero(chosen).tolist()]

@@ -66,7 +66,7 @@ def _clip(
 ) -> list[LabelledFrame]:
     name, size = _name(clip), (region.shape[1], region.shape[0])
     directions = read_variable(labels / f"{name}_count_roi_mainwalkway.mat", "count").ravel()
-    counts = sum(direction.ravel().astype(float) for direction in directions)
+    counts = np.sum([direction.ravel() for direction in directions], axis=0, dtype=float)
     people = read_variable(labels / f"{name}_frame_full.mat", "frame").ravel()
     frames = []
     for index, count in enumerate(counts):

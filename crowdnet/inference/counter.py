@@ -93,9 +93,7 @@ class Counter:
     def map(self, images: Iterable[AnyImage]) -> Iterator[Result]:
         """Count many images, in order, on every core. It reads a few images ahead."""
         # Capture loops often refill one buffer, which must not change while it waits.
-        kept = (
-            image.copy() if hasattr(image, "__array_interface__") else image for image in images
-        )  # type: ignore[union-attr]
+        kept = (image.copy() if isinstance(image, np.ndarray) else image for image in images)
         return self.map_readers(partial(as_picture, image) for image in kept)
 
     def map_readers(self, readers: Iterable[Reader]) -> Iterator[Result]:

@@ -24,7 +24,8 @@ def label_distribution(count: float, spread: float) -> NDArray[np.float64]:
     deviation = spread * unit_variance(count) ** 0.5
     logits = -0.5 * ((np.arange(int(count + 5 * deviation) + 2) - count) / deviation) ** 2
     weights: NDArray[np.float64] = np.exp(logits - logits.max())
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def interval(count: float, distribution: NDArray[np.float64]) -> tuple[float, float]:

@@ -94,7 +94,7 @@ def read_zones(path: Path) -> Zones:
         named = []
     if not 0 < len(named) <= MAX_ZONES:
         raise InputError(
-            f"{path}: expected 1 to {MAX_ZONES} zones, such as `door: [[0, 0], [200, 0], [0, 90]]`, "
+            f"{path}: expected 1 to {MAX_ZONES} zones, such as `door: [[0, 0], [90, 0], [0, 90]]`, "
             "and at most a `size: [width, height]` beside them"
         )
     polygons: dict[str, shapely.Polygon] = {}

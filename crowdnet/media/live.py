@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 TIMEOUT = 10.0
 LONGEST_PAUSE = 8.0
-_SECRET = re.compile(r"((?:pass|pw|token|key|auth|secret|sig)\w*=|[?&]p=)[^&]*", re.IGNORECASE)
+_SECRET = re.compile(r"((?:pas|pw|token|key|auth|secret|sig)\w*=|[?&]p=)[^&]*", re.IGNORECASE)
 
 
 def redact(url: str) -> str:

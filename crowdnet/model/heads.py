@@ -10,7 +10,7 @@ from crowdnet.inference.intervals import unit_variance
 
 
 class Prediction(NamedTuple):
-    count: Tensor
+    count: Tensor  # type: ignore[assignment]
     """(batch,)"""
     density: Tensor | None = None
     """(batch, rows, columns): people in each cell, where the model splits by cell."""

@@ -25,7 +25,8 @@ def build_network(architecture: Config) -> CrowdNet:
     encoder = build(architecture["encoder"], attributes=backbone.attributes, stride=backbone.stride)
     head = build(architecture["head"], inputs=encoder.output_size)
     network = CrowdNet(backbone, encoder, head)
-    return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload,no-any-return]
+    network.to(memory_format=torch.channels_last)
+    return network.eval()
 
 
 def architecture_of(config: Config, max_count: float, whole_vector: bool) -> Config:
@@ -49,10 +50,10 @@ class Model:
         described = asdict(self.description)
         return {"format": FORMAT, "architecture": self.architecture, "description": described}
 
-    def save(self, path: Path, **extra: Any) -> None:
+    def save(self, path: Path) -> None:
         weights = self.network.state_dict(prefix=_PREFIX)
         with replacing(path) as partial, partial.open("wb") as file:
-            torch.save({"crowdnet": self.header(), "state_dict": weights, **extra}, file)
+            torch.save({"crowdnet": self.header(), "state_dict": weights}, file)
 
     @classmethod
     def load(cls, path: Path) -> "Model":

@@ -1,12 +1,14 @@
 """Turn the plain values of a config into objects, without trusting stored ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import hydra
 import yaml
 from hydra.utils import get_object
+from omegaconf import DictConfig, OmegaConf
 
 from crowdnet.errors import InputError
 
@@ -15,6 +17,16 @@ Config = dict[str, Any]
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries conf/ inside the package; a checkout has it alongside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+def compose(overrides: Sequence[str]) -> Config:
+    """The config that `train.py` would run with these overrides."""
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        return plain(hydra.compose("config", list(overrides)))
+
+
+def plain(composed: DictConfig) -> Config:
+    return cast(Config, OmegaConf.to_container(composed, resolve=True))
 
 
 def build(spec: Mapping[str, Any], **extra: Any) -> Any:

@@ -12,11 +12,11 @@ from typing import Any
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from crowdnet.errors import exit_on_error
 from crowdnet.messages import show_messages
-from crowdnet.training.config import CONF, Config
+from crowdnet.training.config import CONF, Config, plain
 from crowdnet.training.folders import claim, is_first_rank, resumed_config
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | No
         show_messages()
         launch = HydraConfig.get()
         keys = [override.lstrip("+~").partition("=")[0] for override in launch.overrides.task]
-        config: Any = OmegaConf.to_container(composed, resolve=True)
+        config = plain(composed)
         for key, value in (literal or {}).items():
             group, _, name = key.rpartition(".")
             (config[group] if group else config)[name] = value

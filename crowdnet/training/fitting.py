@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
-from crowdnet.data.records import DataSet, LabelledFrame
+from crowdnet.data.records import Floats, LabelledFrame
 from crowdnet.data.samples import Framing
-from crowdnet.data.splits import Split, cross_splits, hold_out
+from crowdnet.data.splits import Split, cross_splits
 from crowdnet.training.calibration import calibrate
 from crowdnet.training.checkpoint import Model
-from crowdnet.training.config import Config
 from crowdnet.training.metrics import score
 from crowdnet.training.module import History
 from crowdnet.training.precision import Estimate, predict
@@ -40,13 +39,6 @@ class Fitted:
         return replace(self.model, description=replace(self.model.description, spread=spread))
 
 
-def split_of(data: DataSet, solver: Solver, validation: Config) -> Split:
-    """Nothing is held out of a few frames: trial fits stand in for validation then."""
-    if data.validation or len(data.train) < solver.cross_fit_below:
-        return Split(data.train, data.validation)
-    return hold_out(data.train, **validation)
-
-
 def fit(model: Model, split: Split, solver: Solver, task: Task) -> Fitted:
     if split.held_out:
         history = solver.fit(model, split, task)
@@ -62,8 +54,9 @@ def fit(model: Model, split: Split, solver: Solver, task: Task) -> Fitted:
     return Fitted(model, split.train, [estimates[frame] for frame in split.train], history)
 
 
-def better_of(fitted: Fitted, earlier: Model, framing: Framing) -> Fitted:
+def better_of(fitted: Fitted, earlier: Model, region: Floats | None) -> Fitted:
     """Keep the earlier model if training has not improved on it."""
+    framing = Framing(earlier.description.short_side, region)
     estimates = predict(earlier.network, framing, fitted.frames)
     untrained = replace(fitted, model=earlier, estimates=estimates)
     before, after = untrained.metrics["mae"], fitted.metrics["mae"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from lightning import Trainer
 from lightning.pytorch.strategies import DDPStrategy
-from torch.multiprocessing import ProcessRaisedException
+from torch.multiprocessing.spawn import ProcessRaisedException
 
 from crowdnet.data.augment import Augmentation
 from crowdnet.data.datamodule import CrowdData, Schedule

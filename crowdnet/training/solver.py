@@ -28,7 +28,7 @@ class Task:
     start: Start
     progress: Path
     """Where a fit keeps what it needs to resume."""
-    logger: Logger | None
+    logger: Logger | None = None
 
 
 class Solver:

@@ -115,4 +115,4 @@ def start_at_mean(network: CrowdNet, framing: Framing, frames: Sequence[Labelled
     cells = sum(density.count_nonzero() for density in maps)
     totals = torch.tensor([truth.sum(), sum(density.sum() for density in maps)])
     wanted, present = ((totals + 1) / cells).expm1().log()  # the softplus's inverse
-    network.head.linear.bias += wanted - present
+    network.head.linear.bias.add_(wanted - present)

@@ -45,7 +45,7 @@ def _labelme(document: dict[str, Any], path: Path) -> Found:
             whole = group is None or kind == "rectangle"
             parts[shape["label"], (number,) if whole else group].extend(points)
     marks = [Mark.around(label, corners) for (label, _), corners in parts.items()]
-    # The image is often renamed or moved together with its file, which then still names the old one.
+    # An image is often renamed together with its file, which then still holds the old name.
     named = path.with_suffix(Path(document.get("imagePath") or ".jpg").suffix)
     name = str(named.absolute()) if named.is_file() else document.get("imagePath") or path.stem
     return [Entry(str(path), name, marks=marks, size=_size(document, "imageWidth", "imageHeight"))]

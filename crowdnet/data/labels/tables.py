@@ -16,9 +16,15 @@ from crowdnet.media.files import is_image, read_text
 MAX_COUNT = 100_000
 _HEADER_WITHIN = 50
 # In order of preference, without case, spaces or punctuation.
-_NAMES = "image imagename imagefile imagepath filename file filepath path source img picture photo video name imageid id"
+_NAMES = (
+    "image imagename imagefile imagepath filename file filepath path source img picture photo "
+    "video name imageid id"
+)
 _FRAMES = "frame framenumber frameno frameindex frameid"
-_COUNTS = "count counts peoplecount personcount headcount crowdcount people persons numberofpeople numpeople heads total number n"
+_COUNTS = (
+    "count counts peoplecount personcount headcount crowdcount people persons numberofpeople "
+    "numpeople heads total number n"
+)
 
 Rows = list[tuple[int, list[str]]]
 
@@ -47,7 +53,7 @@ def read_csv(path: Path) -> Found:
 
 def read_workbook(path: Path) -> Found:
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             sheets = {
                 name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
                 for name in book.sheet_names
@@ -115,7 +121,10 @@ def _entry(cells: list[str], columns: _Columns, origin: str) -> Entry | str | No
         return None  # not labelled yet, or not a frame
     count, number = _whole(people), _whole(frame)
     if count is None or count > MAX_COUNT:
-        return f'{origin}: the count "{people}" must be a whole number from 0 to {MAX_COUNT}, in plain digits'
+        return (
+            f'{origin}: the count "{people}" must be a whole number from 0 to {MAX_COUNT}, '
+            "in plain digits"
+        )
     if number is None:  # a `frame` column may hold file names
         name = name or frame
     if not name and number is None:

@@ -1,0 +1,147 @@
+"""The first paper's look inside W-VLAD: kappa, K, three frames' similarity, and pictures."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from matplotlib.figure import Figure
+
+from benchmarks.harness import MALL, picture, publish, table
+from crowdnet.classic.ridge import ridge
+from crowdnet.data import demo
+from crowdnet.model.pooling import area_resize
+from crowdnet.training.checkpoint import architecture_of, build_network
+from crowdnet.training.codebook import start_codebook
+from crowdnet.training.config import compose
+from crowdnet.training.dataset import read_dataset
+from crowdnet.training.metrics import score
+from crowdnet.training.precision import quickly
+from crowdnet.training.preparation import prepare
+
+SHENG = (*MALL, "experiment=sheng2016", "backbone=mobilenet")
+SWEEPS = {"kappa": (1, 2, 5, 10, 20, 50), "words": (10, 25, 50, 100, 200)}
+# Each with the difference of dot products that the paper prints.
+ENCODERS = {
+    "HF": (("encoder=holistic",), 0.04),
+    "SPPF": (("encoder=spp",), 0.14),
+    "LFV": (("encoder=vlad",), 0.10),
+    "W-VLAD": ((), 0.18),
+}
+TRIPLES = 2000
+
+
+class Maps:
+    """Mall's attribute maps, computed once on the 40x40 sub-cells that every encoder pools."""
+
+    def __init__(self, scratch):
+        config = compose(SHENG)
+        data = read_dataset(config, scratch)
+        prepared = prepare(config, data, scratch)
+        self.network, self.framing = prepared.model.network, prepared.task.framing
+        self.maps = torch.cat([area_resize(self.of(f), 40, 40) for f in data.train + data.test])
+        self.counts = torch.tensor([frame.count for frame in data.train + data.test])
+        self.split = len(data.train)
+
+    def of(self, frame):
+        with quickly():
+            return self.network.attributes(self.framing.batch(frame).frames)
+
+    def vectors(self, overrides):
+        encoder = build_network(architecture_of(compose([*SHENG, *overrides]), 0, True)).encoder
+        if hasattr(encoder, "pooling"):
+            start_codebook(encoder, encoder.pooling(self.maps[: self.split : 16]).flatten(0, 2), 0)
+        return torch.cat([encoder(part) for part in self.maps.split(50)])
+
+    def error(self, overrides):
+        vectors, split = self.vectors(overrides).double(), self.split
+        weights, bias = ridge(vectors[:split], self.counts[:split, None])
+        return score(
+            (vectors[split:] @ weights + bias)[:, 0].tolist(), self.counts[split:].tolist()
+        )
+
+
+def sweeps(maps):
+    figure, rows = Figure((9, 3.2), dpi=120, layout="constrained"), []
+    for axes, (key, values) in zip(figure.subplots(1, 2, sharey=True), SWEEPS.items(), strict=True):
+        errors = [maps.error([f"encoder.{key}={value}"]) for value in values]
+        rows += [
+            (f"`encoder.{key}={v}`", e["mae"], e["mse"])
+            for v, e in zip(values, errors, strict=True)
+        ]
+        axes.semilogx(values, [error["mae"] for error in errors], "o-")
+        axes.set(xlabel={"words": "K"}.get(key, key), ylabel="test MAE")
+        axes.set_xticks(values, list(map(str, values)))
+        axes.minorticks_off()
+    return table(["Setting", "MAE", "MSE"], rows), picture(
+        figure, "wvlad", "MAE against kappa and K"
+    )
+
+
+def similarity(maps, vectors):
+    rng = np.random.default_rng(0)
+    few, many = (np.flatnonzero(maps.counts == count) for count in (19, 30))
+    triples = np.array(
+        [[rng.choice(few), *rng.choice(many, 2, replace=False)] for _ in range(TRIPLES)]
+    )
+    rows = []
+    for name, (_, printed) in ENCODERS.items():
+        unit = F.normalize(vectors[name], dim=1)
+        first, second, third = (unit[column] for column in triples.T)
+        unlike, alike = (first * second).sum(dim=1), (second * third).sum(dim=1)
+        gain = alike - unlike
+        values = [f"{value:.3f}" for value in (unlike[0], alike[0], gain[0], gain.mean())]
+        rows.append((name, *values, f"{(gain > 0).float().mean():.0%}", printed))
+    header = ["Vector", "19 . 30", "30 . 30", "Difference", "Mean difference", "Positive", "Paper"]
+    note = (
+        "The paper does not name its frames of 19, 30 and 30 people. The first three columns are "
+        f"for frames {', '.join(map(str, triples[0] + 1))}, drawn at random; the next two are over "
+        f"{TRIPLES} such draws."
+    )
+    return triples[0], (note, table(header, rows))
+
+
+def pictures(maps, vectors, triple, scratch):
+    frame = demo.read(scratch, train_frames=10, test_frames=0).train[-1]
+    attributes = maps.of(frame)[0]
+    figure = Figure((10, 3.7), dpi=90, layout="constrained")
+    liveliest = attributes.std(dim=(1, 2)).argsort(descending=True)[:7].tolist()
+    panels = {"frame": frame.read(None).pixels} | {
+        f"attribute {n}": attributes[n] for n in liveliest
+    }
+    for axes, (title, image) in zip(figure.subplots(2, 4).flat, panels.items(), strict=True):
+        axes.imshow(image)
+        axes.set(title=title, xticks=[], yticks=[])
+    shown = picture(figure, "wvlad_attributes", "Attribute maps of a generated frame")
+
+    figure = Figure((10, 4.6), dpi=90, layout="constrained")
+    for row, name in zip(figure.subplots(2, 3), ("LFV", "W-VLAD"), strict=True):
+        for axes, index in zip(row, triple, strict=True):
+            axes.imshow(vectors[name][index].view(100, -1).T, cmap="RdBu", vmin=-0.04, vmax=0.04)
+            axes.set(title=f"{name}, {maps.counts[index]:.0f} people", xlabel="word", yticks=[])
+    return shown, picture(figure, "wvlad_vectors", "VLAD and W-VLAD vectors of the three frames")
+
+
+@torch.no_grad()
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        maps = Maps(Path(scratch))
+        vectors = {name: maps.vectors(overrides) for name, (overrides, _) in ENCODERS.items()}
+        triple, alike = similarity(maps, vectors)
+        publish(
+            "wvlad",
+            "Inside W-VLAD",
+            f"`{' '.join(SHENG)}`, one seed. The backbone is the ready model's, not the paper's.",
+            "## Error against kappa and K",
+            *sweeps(maps),
+            "## Do equal counts give more alike vectors?",
+            *alike,
+            "## Attribute maps and vectors",
+            "The maps are of the generated scene, since Mall's frames may not be passed on.",
+            *pictures(maps, vectors, triple, Path(scratch)),
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,11 @@
+# @package _global_
+# Sheng et al. (2016): a frozen segmentation network, normalised W-VLAD and ridge regression.
+defaults:
+  - override /backbone: segformer
+  - override /head: regression
+  - override /solver: ridge
+
+backbone:
+  frozen: true
+
+grid: 20

@@ -1,0 +1,208 @@
+"""The layers against the papers' formulas, written naively."""
+
+import math
+from itertools import product
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from crowdnet import InputError
+from crowdnet.model.backbones import MobileNet, ResNet
+from crowdnet.model.encoders import CellSum, SpatialPyramid, WeightedVLAD
+from crowdnet.model.heads import Head, LabelDistribution, MaximumEntropy, Prediction
+from crowdnet.model.network import CrowdNet
+from crowdnet.model.pooling import LocalityAwarePooling, area_resize
+from crowdnet.training.codebook import start_codebook
+from crowdnet.training.losses import CellLoss, LabelDistributionLoss
+
+BETA = 0.7
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def attribute_map(height=8, width=12, batch=2):
+    return (2 * torch.randn(batch, 3, height, width)).softmax(dim=1)
+
+
+def vlad(**settings):
+    layer = WeightedVLAD(attributes=3, stride=8, words=6, **settings)
+    layer.set_words(torch.randn(6, 12) / 3, BETA)
+    return layer
+
+
+def naive_cells(attributes, cell_height, cell_width):
+    depth, height, width = attributes.shape
+    cells = torch.zeros(height // cell_height, width // cell_width, 4 * depth)
+    for row, column in product(*map(range, cells.shape[:2])):
+        means = []
+        for down, right in product((0, 1), (0, 1)):
+            top = row * cell_height + down * cell_height // 2
+            left = column * cell_width + right * cell_width // 2
+            part = attributes[:, top : top + cell_height // 2, left : left + cell_width // 2]
+            means.append(part.mean(dim=(1, 2)))
+        cells[row, column] = torch.cat(means)
+    return cells
+
+
+def naive_wvlad(descriptors, words, kappa):
+    sums = torch.zeros_like(words)
+    for x in descriptors:
+        distances = [float((x - word).square().sum()) for word in words]
+        nearest = sorted(range(len(words)), key=distances.__getitem__)[:kappa]
+        total = sum(math.exp(-BETA * distances[k]) for k in nearest)
+        for k in nearest:
+            sums[k] += math.exp(-BETA * distances[k]) / total * (x - words[k])
+    return sums.flatten()
+
+
+@pytest.mark.parametrize("cell", [2, 4])
+def test_laf_concatenates_and_normalises_subcell_means(cell):
+    attributes = attribute_map()
+    means = naive_cells(attributes[1], cell, cell)
+    plain = LocalityAwarePooling(cell, root=False)(attributes)[1]
+    assert_close(plain, means / means.norm(dim=-1, keepdim=True))
+    rooted = LocalityAwarePooling(cell)(attributes)[1]
+    assert_close(rooted, means.sqrt() / means.sqrt().norm(dim=-1, keepdim=True), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("height", "width"), [(40, 80), (7, 13), (45, 30)])
+def test_the_papers_grid_fits_any_map(height, width):
+    attributes = attribute_map(height, width, batch=1)
+    enlarged = attributes[0].repeat_interleave(40, 1).repeat_interleave(40, 2)
+    means = naive_cells(enlarged, 2 * height, 2 * width)
+    descriptors = LocalityAwarePooling(grid=20, root=False)(attributes)[0]
+    assert_close(descriptors, means / means.norm(dim=-1, keepdim=True))
+
+
+@given(*[st.integers(1, 30)] * 4)
+def test_area_resize_keeps_the_mean(height, width, rows, columns):
+    maps = torch.rand(2, height, width)
+    assert_close(area_resize(maps, rows, columns).mean(dim=(1, 2)), maps.mean(dim=(1, 2)))
+
+
+@pytest.mark.parametrize(("kappa", "normalise"), list(product([1, 3, 6], [False, True])))
+@torch.no_grad()
+def test_wvlad_follows_the_formula(kappa, normalise):
+    layer, attributes = vlad(kappa=kappa, normalise=normalise), attribute_map()
+    expected = naive_wvlad(layer.describe(attributes)[1].flatten(0, 1), layer.words, kappa)
+    assert_close(layer(attributes)[1], expected / (expected.norm() if normalise else 1))
+
+
+@torch.no_grad()
+def test_kappa_of_one_is_plain_vlad():
+    layer, attributes = vlad(kappa=1), attribute_map()
+    descriptors = layer.describe(attributes)[0].flatten(0, 1)
+    nearest = torch.cdist(descriptors, layer.words).argmin(dim=1)
+    residuals = [
+        (descriptors[nearest == k] - word).sum(dim=0) for k, word in enumerate(layer.words)
+    ]
+    assert_close(layer(attributes)[0], torch.cat(residuals))
+
+
+@given(st.integers(0, 6), st.integers(1, 5), st.integers(1, 5))
+def test_cell_terms_sum_to_the_linear_head_on_the_vector(kappa, rows, columns):
+    layer = vlad(kappa=kappa) if kappa else CellSum(attributes=3, stride=8)
+    attributes, weight = attribute_map(2 * rows, 2 * columns), torch.randn(1, layer.output_size)
+    terms = layer.cell_terms(attributes, weight)
+    assert terms.shape == (2, rows, columns)
+    assert_close(terms.sum(dim=(1, 2)), layer(attributes) @ weight[0], atol=1e-4, rtol=1e-4)
+
+
+def test_a_region_leaves_out_the_cells_beyond_it():
+    layer, attributes = vlad(kappa=3), attribute_map()
+    left_half = torch.tensor([[[1.0, 0.0]]])
+    assert_close(layer(attributes, left_half), layer(attributes[..., :6]))
+
+
+def test_a_pyramid_lists_the_means_of_its_levels():
+    attributes = attribute_map()
+    vector = SpatialPyramid(3, 8, levels=(1, 2))(attributes)
+    assert_close(vector[:, :3], attributes.mean(dim=(2, 3)))
+    assert_close(
+        vector[:, 3:].view(2, 3, 2, 2)[..., 1, 0], attributes[..., 4:, :6].mean(dim=(2, 3))
+    )
+
+
+def test_the_codebook_starts_white_and_assigns_to_the_nearest_word():
+    layer = vlad(kappa=3)
+    descriptors = torch.randn(3000, 12) @ torch.linalg.qr(torch.randn(12, 12)).Q * 5 + 3
+    start_codebook(layer, descriptors, seed=0)
+    whitened = layer.whitening(descriptors)
+    assert_close(whitened.mean(dim=0), torch.zeros(12), atol=1e-4, rtol=0)
+    assert_close(whitened.T.cov(), torch.eye(12) / 1.1, atol=0.03, rtol=0)
+    assert (
+        layer.assignment(whitened).argmax(1) == torch.cdist(whitened, layer.words).argmin(1)
+    ).all()
+
+
+@pytest.mark.parametrize("backbone", [MobileNet, ResNet])
+def test_gradients_reach_every_stage(backbone):
+    encoder = WeightedVLAD(16, 8)
+    encoder.set_words(torch.randn(100, 64) / 8, 1.0)
+    network = CrowdNet(backbone(), encoder, LabelDistribution(encoder.output_size))
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):  # timm starts ResNet's branches switched off
+            layer.reset_parameters()
+    prediction = network(torch.randint(256, (2, 80, 112, 3), dtype=torch.uint8))
+    assert prediction.density.shape == (2, 5, 7)
+    assert_close(prediction.density.sum(dim=(1, 2)), prediction.count)
+    LabelDistributionLoss()(network.head, prediction, torch.tensor([3.0, 9.0])).sum().backward()
+    trained = {name: w for name, w in network.named_parameters() if w.requires_grad}
+    assert {name.split(".")[1] for name in trained} == {
+        *("stages", "laterals", "decoder", "words", "assignment", "linear", "log_spread")
+    }
+    assert [name for name, weight in trained.items() if not weight.grad.any()] == []
+
+
+def test_kl_follows_the_formula():
+    logits, truth = torch.randn(1, 30), 12
+    weights = [math.exp(-((y - truth) ** 2) / (2 * 1.5**2)) for y in range(30)]
+    pairs = zip(weights, logits.softmax(dim=1)[0].tolist(), strict=True)
+    expected = sum(w / sum(weights) * math.log(w / sum(weights) / p) for w, p in pairs)
+    prediction = Prediction(torch.zeros(1), logits=logits)
+    loss = LabelDistributionLoss()(MaximumEntropy(4, 29), prediction, torch.tensor([12.0]))
+    assert loss.item() == pytest.approx(expected, rel=1e-5)
+
+
+@given(st.integers(0, 3000), st.sampled_from(["gaussian", "triangular"]))
+def test_targets_peak_at_the_truth_and_an_empty_frame_is_sure(count, shape):
+    targets = LabelDistributionLoss(shape).targets(torch.tensor([float(count), 0]), count + 20)
+    assert_close(targets.sum(dim=1), torch.ones(2))
+    assert targets[0].argmax() == count
+    assert targets[1, 0] > 0.99
+
+
+@given(st.floats(1, 5000))
+def test_the_ldl_head_pulls_towards_the_truth_at_any_count(truth):
+    count = torch.tensor([0.6 * truth, 1.5 * truth], requires_grad=True)
+    loss = LabelDistributionLoss()(LabelDistribution(1), Prediction(count), torch.full((2,), truth))
+    loss.sum().backward()
+    assert count.grad[0] < 0 < count.grad[1]
+
+
+def test_the_cell_loss_is_least_at_the_mean_of_sparse_targets():
+    targets = (torch.rand(200, 7, 7) < 0.02).float()
+    rate = targets.mean().requires_grad_()
+    CellLoss()(rate.expand_as(targets), targets).mean().backward()
+    assert abs(rate.grad) < 0.01
+    assert CellLoss()(targets, targets).abs().max() < 1e-4
+
+
+def test_maxent_counts_by_its_mean():
+    head = MaximumEntropy(1, max_count=3)
+    head.linear.bias.data = torch.tensor([0.1, 0.2, 0.3, 0.4]).log()
+    assert head(torch.zeros(1, 1)).count.item() == pytest.approx(2.0)
+
+
+def test_settings_that_cannot_work_are_refused():
+    with pytest.raises(InputError, match="kappa must be from 1"):
+        vlad(kappa=7)
+    with pytest.raises(InputError, match="one logit a count"):
+        CrowdNet(MobileNet(), CellSum(16, 8), MaximumEntropy(64, 10))
+    assert not CrowdNet(MobileNet(), WeightedVLAD(16, 8, grid=20), Head(6400)).takes_crops

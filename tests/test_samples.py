@@ -1,0 +1,134 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crowdnet.data.augment import Augmentation, empty_scene
+from crowdnet.data.datamodule import CrowdData, Schedule
+from crowdnet.data.records import LabelledFrame
+from crowdnet.data.samples import FrameCache, Framing, Sampler, spread_points
+from crowdnet.data.splits import Split, cross_splits, hold_out, subset
+from crowdnet.inference.counter import Result
+from crowdnet.media.geometry import Picture, working_size
+from crowdnet.training.calibration import calibrate
+
+SEEDS = st.integers(0, 10**6)
+
+
+def spot(width=320, height=200):
+    """A black frame with one labelled white spot."""
+    pixels = np.zeros((height, width, 3), np.uint8)
+    pixels[height // 2 - 3 : height // 2 + 3, width // 4 - 3 : width // 4 + 3] = 255
+    return LabelledFrame(
+        "spot", lambda _: Picture(pixels, (width, height)), 1, np.float32([[0.25, 0.5]])
+    )
+
+
+def numbered(length):
+    return [LabelledFrame(str(number), None, number) for number in range(length)]
+
+
+@given(SEEDS, st.integers(0, 40))
+def test_each_point_adds_one_person_inside_the_region(seed, people):
+    rng, region = np.random.default_rng(seed), np.ones((4, 6), np.float32)
+    region[:, 3:] = 0.3, 0, 0
+    density = spread_points(rng.uniform(0, (53, 64), (people, 2)), region)
+    assert density.sum() == pytest.approx(people, abs=1e-3)
+    assert not density[:, 4:].any()
+
+
+@given(SEEDS, st.sampled_from([(320, 200), (200, 320), (100, 60), (1000, 600)]))
+def test_a_crops_map_stays_on_its_person(seed, size):
+    changes = Augmentation(zoom=(0.6, 2.5), unscaled=0.2, aspect=0.1)
+    sampler = Sampler(Framing(192, None), changes, 128, FrameCache(10))
+    crop = sampler.crop(spot(*size), np.random.default_rng(seed))
+    assert (crop.pixels.shape, crop.density.shape) == ((128, 128, 3), (8, 8))
+    if crop.people:
+        seen = np.argwhere(crop.pixels[..., 0] > crop.pixels.max() / 2).mean(axis=0)
+        labelled = (np.argwhere(crop.density == crop.density.max())[0] + 0.5) * 16
+        assert np.abs(seen - labelled).max() < 22
+
+
+@given(SEEDS)
+def test_restyling_keeps_the_size(seed):
+    rng = np.random.default_rng(seed)
+    changed = Augmentation(colour=0.5, grey=0.3, degrade=1).restyle(empty_scene(64, rng), rng)
+    assert (changed.shape, changed.dtype) == ((64, 64, 3), np.uint8)
+
+
+def test_ranks_share_the_samples_that_one_device_would_draw():
+    sampler = Sampler(Framing(96, None), Augmentation(colour=0.3), 64, FrameCache(10))
+    frames = [spot(), spot(200, 320), replace(spot(), points=None)]
+    data = CrowdData(Split(frames, []), sampler, Schedule(1, 1, crops=4, frames=2, seed=3), 0)
+    alone, halves = data.step(5), [data.step(5, rank, 2) for rank in (0, 1)]
+    assert [batch.density is None for batch in alone] == [False, True]
+    for kind, batch in enumerate(alone):
+        assert torch.equal(batch.frames, torch.cat([half[kind].frames for half in halves]))
+
+
+def test_the_cache_stays_within_its_budget():
+    cache = FrameCache(megabytes=1)
+    sizes = {cache.get(spot(), 200).pixels.shape for _ in range(20)}
+    assert (sizes, len(cache.pictures)) == ({(200, 320, 3)}, 5)
+
+
+@given(st.integers(1, 9000), st.integers(1, 9000), st.integers(32, 1200))
+def test_working_sizes_are_whole_cells_and_bounded(width, height, side):
+    size = working_size((width, height), side)
+    assert size[0] % 16 == size[1] % 16 == 0
+    assert max(size) <= 4 * side + 8
+    assert size == working_size((2 * width, 2 * height), side)
+
+
+@given(st.integers(400, 5000))
+def test_validation_takes_runs_and_keeps_their_neighbours_out_of_training(length):
+    split = hold_out(numbered(length), share=0.15, runs=6, most=400)
+    held, trained = (np.array([frame.count for frame in part]) for part in split[::-1])
+    assert (np.diff(held) > 1).sum() == 5
+    assert np.abs(held[:, None] - trained).min() > 1
+
+
+@given(st.integers(4, 300), st.integers(2, 5))
+def test_trial_fits_hold_every_frame_out_once(length, folds):
+    splits = cross_splits(numbered(length), folds, runs=2)
+    assert sorted(frame.count for split in splits for frame in split.held_out) == list(
+        range(length)
+    )
+    assert all(split.train and not set(split.train) & set(split.held_out) for split in splits)
+
+
+def test_subsets_are_scarce_or_imbalanced():
+    assert set(np.diff([f.count for f in subset(numbered(800), 0, 20, None, 0)])) == {40}
+    assert max(frame.count for frame in subset(numbered(800), 0, None, 99, 0)) == 99
+
+
+@pytest.mark.parametrize(("frames", "memory"), [(20, 0), (120, 0.8)])
+def test_intervals_cover_new_frames(frames, memory):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        noise = rng.normal(size=frames + 100)
+        for index in range(1, len(noise)):
+            noise[index] = memory * noise[index - 1] + (1 - memory**2) ** 0.5 * noise[index]
+        predicted = rng.uniform(60, 100, len(noise))
+        truth = (predicted * (1 + 0.1 * noise)).round()
+        spread = calibrate([LabelledFrame("", None, t) for t in truth[:frames]], predicted[:frames])
+        results = (Result.of(count, None, spread) for count in predicted[frames:])
+        covered += [r.low <= t <= r.high for r, t in zip(results, truth[frames:], strict=True)]
+    assert 0.88 < np.mean(covered) < 0.95
+
+
+@given(st.floats(0, 20_000), st.floats(0.05, 3))
+def test_the_interval_and_the_distribution_agree(count, spread):
+    result = Result.of(count, None, spread)
+    labels = np.arange(len(result.distribution))
+    assert result.low <= count <= result.high
+    assert result.distribution.sum() == pytest.approx(1)
+    assert abs(result.distribution.argmax() - count) <= 0.5
+    assert result.distribution[labels < result.low].sum() <= 0.05
+    assert result.distribution[labels > result.high].sum() <= 0.05
+    assert (
+        result.distribution[(labels > result.low) & (labels < result.high)].sum() < 0.9 or count % 1
+    )

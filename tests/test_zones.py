@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crowdnet import InputError
+from crowdnet.inference.zones import Zones, read_zones
+
+LEFT = "[[0, 0], [50, 0], [50, 100], [0, 100]]"
+EVEN = np.ones((5, 7), np.float32) / 35
+
+
+def zones_of(text, name="zones.yaml"):
+    Path(name).write_text(text, encoding="utf-8")
+    return read_zones(Path(name))
+
+
+@given(st.floats(0.01, 0.99), st.floats(0.01, 0.99), st.integers(1, 30), st.integers(1, 30))
+def test_zones_that_tile_the_frame_sum_to_its_count(x, y, rows, columns):
+    corners = [(0, 0), (1, 0), (1, 1), (0, 1)]
+    fan = {str(n): shapely.Polygon([corners[n - 1], corners[n], (x, y)]) for n in range(4)}
+    density = np.random.default_rng(rows).random((rows, columns), np.float32)
+    counts = Zones(Path(), fan, None).count(density, (640, 480))
+    assert sum(counts.values()) == pytest.approx(density.sum(), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"no: {LEFT}",
+        f"\ufeffZones:\r\n\tno: {LEFT}\r\n",
+        f"zones:\n- name: no\n  points: {LEFT}",
+        "no: [[0, 0], [0.25, 0], [0.25, 1], [0, 1]]",
+        "size: [400, 200]\nno: [[0, 0], [100, 0], [100, 200], [0, 200]]",
+    ],
+)
+def test_ways_to_write_a_zone(text):
+    assert zones_of(text).count(EVEN, (200, 100)) == pytest.approx({"no": 0.25})
+
+
+def test_labelme_zones_scale_with_the_stream_but_not_to_another_shape():
+    shapes = [
+        {"label": "box", "shape_type": "rectangle", "points": [[50, 100], [0, 0]]},
+        {"label": "disc", "shape_type": "circle", "points": [[100, 50], [140, 50]]},
+    ]
+    zones = zones_of(
+        json.dumps({"shapes": shapes, "imageWidth": 200, "imageHeight": 100}), "z.json"
+    )
+    expected = {"box": 0.25, "disc": np.pi * 40**2 / 20_000}
+    assert zones.count(EVEN, (800, 400)) == pytest.approx(expected, rel=0.01)
+    with pytest.raises(InputError, match="another shape"):
+        zones.count(EVEN, (400, 400))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("door: [[0, 0], [9, 9]]", '"door" needs 3'),
+        ("door: [[0, 0], [9, x], [3, 4]]", '"door" needs 3'),
+        ("door: [[0, 0], [9, 9], [9, 0], [0, 9]]", "crosses itself"),
+        ("door: [[500, 0], [600, 0], [600, 50]]", "runs outside"),
+        (f"door: {LEFT}\ndoor: {LEFT}", 'line 2.*"door" twice'),
+        (f"count: {LEFT}", "is taken"),
+        ("door: [[0, 0]", "not valid YAML"),
+        ("", "expected 1 to"),
+    ],
+)
+def test_a_bad_zone_gets_one_clear_line(text, message):
+    with pytest.raises(InputError, match=message) as error:
+        zones_of(text).count(EVEN, (200, 100))
+    assert "\n" not in str(error.value)
+    assert "zones.yaml" in str(error.value)
