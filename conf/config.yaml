@@ -9,8 +9,7 @@ defaults:
   - logger: wandb
   - dataset: demo # after the others, since a data set may adjust them
   - experiment: null
-  - override hydra/job_logging: disabled
-  - override hydra/hydra_logging: default
+  - override hydra/job_logging: none
 
 run_dir: null # a new folder under runs/
 resume: null # an unfinished run's folder

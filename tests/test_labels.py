@@ -52,6 +52,7 @@ def labelme(path, *shapes, size=(200, 100)):
         CLEAN.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.upper().encode(),
+        CLEAN.replace("12", "1.2E+01").replace(" ", "\xa0").encode(),
         ("Lobby, January\n,,\n" + CLEAN.replace("\n", "\n\n") + "Total,15\n").encode(),
         CLEAN.partition("\n")[2].encode(),
         CLEAN.replace("é", "e\u0301").replace(".jpg", "").encode(),
@@ -115,7 +116,7 @@ def test_a_models_own_rows_are_not_labels(root):
 
 def test_counts_and_points_mix_and_boxes_stand_for_heads(root):
     (root / "labels.csv").write_text("image,count\n2.jpg,7\n")
-    shapes = [("Person", "rectangle", [[60, 90], [20, 40]]), ("dog", "point", [[5, 5]])]
+    shapes = [("Person_1.", "rectangle", [[60, 90], [20, 40]]), ("dog", "point", [[5, 5]])]
     labelme(root / "cam/1.json", *shapes)
     first, second = read(root).train
     np.testing.assert_allclose(first.points, [[0.2, 0.45]])

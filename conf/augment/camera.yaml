@@ -8,4 +8,3 @@ grey: 0.15 # the share of samples without colour
 degrade: 0.35 # the share that is blurred or sharpened, given noise and compressed
 coarsest: 2.5 # the most that those are shrunk by on the way
 empty: 0.02 # the share of samples replaced by a drawn picture of nobody
-upturned: 0.0 # the share of crops turned upside down and labelled as empty

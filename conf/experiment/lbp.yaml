@@ -5,3 +5,5 @@ defaults:
   - override /encoder: lbp
   - override /head: regression
   - override /solver: ridge
+
+short_side: 240

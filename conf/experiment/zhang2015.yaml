@@ -5,3 +5,5 @@ defaults:
   - override /encoder: handcrafted
   - override /head: maxent
   - override /solver: iis
+
+short_side: 240

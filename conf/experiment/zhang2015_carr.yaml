@@ -5,3 +5,5 @@ defaults:
   - override /encoder: handcrafted
   - override /head: regression
   - override /solver: cumulative
+
+short_side: 240

@@ -16,6 +16,9 @@ crops: 8 # a step, from frames with points, over all devices together
 crop_size: 224
 frames: 2 # a step, from frames with only a count
 weight_decay: 0.02
+# A few crops' statistics differ from a frame's, which biases the count. So batch norm is fixed
+# after this share of the steps, and from the first step in weights that have learned people.
+fix_norm_after: 0.8
 rounds: 6 # validations and checkpoints
 # With fewer frames than this, all of them train the model, and shorter trial fits calibrate it.
 cross_fit_below: 200

@@ -70,7 +70,7 @@ def count(
 
 def _outcomes(counter: Counter, sources: Sequence[Source], every: int) -> Iterator[Outcome]:
     for live, group in groupby(sources, key=lambda source: isinstance(source, str)):
-        frames = frames_of(group, every)
+        frames = frames_of(group, every, last=sources[-1])
         if live:
             # Reading ahead of a camera would only add delay.
             yield from ((frame, counter.attempt([frame.read], many=False)[0]) for frame in frames)

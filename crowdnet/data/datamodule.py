@@ -25,6 +25,8 @@ class Schedule:
     crops: int
     frames: int
     seed: int
+    shares: tuple[float, float] = (1, 1)
+    """The share of the steps that have crops, and that have whole frames."""
 
 
 class CrowdData(LightningDataModule):
@@ -44,9 +46,10 @@ class CrowdData(LightningDataModule):
             (self.with_counts, self.schedule.frames, self.sampler.whole),
         )
         for kind, (frames, total, draw) in enumerate(kinds):
-            each = -(-total // ranks) if frames else 0
+            turn, next_turn = (int(n * self.schedule.shares[kind]) for n in (step, step + 1))
+            each = -(-total // ranks) if frames and next_turn > turn else 0
             for slot in range(rank * each, (rank + 1) * each):
-                number = step * each * ranks + slot
+                number = turn * each * ranks + slot
                 frame = _shuffled(frames, number, self.schedule.seed)
                 sample = draw(frame, np.random.default_rng([self.schedule.seed, kind, number]))
                 groups[kind, sample.pixels.shape].append(sample)

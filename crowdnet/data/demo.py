@@ -31,7 +31,8 @@ def read(root: Path, train_frames: int, test_frames: int) -> DataSet:
         )
         path = root / ("train" if index < train_frames else "test") / f"{index:04d}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(path, quality=92)
+        if not path.exists():
+            Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(path, quality=92)
         points = as_shares(np.array(heads), (WIDTH, HEIGHT))
         frames.append(LabelledFrame.of_image(path, present, points))
     return DataSet(frames[:train_frames], frames[train_frames:])

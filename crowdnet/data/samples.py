@@ -131,9 +131,6 @@ class Sampler:
         points = points[((points >= 0) & (points < side)).all(axis=1)]
         if rng.random() < self.augmentation.empty:
             pixels, points = empty_scene(side, rng), points[:0]
-        elif rng.random() < self.augmentation.upturned:
-            # A crowd's texture without its shapes, or leaves and shelves would count as people.
-            pixels, points = np.asarray(cv2.flip(pixels, 0)), points[:0]
 
         region = None
         if self.framing.region is not None:

@@ -46,10 +46,11 @@ def expand(inputs: Sequence[str], every: int, skip: Path | None = None) -> list[
     return [source for n, source in enumerate(sources) if n not in dropped]
 
 
-def frames_of(sources: Iterable[Source], every: int) -> Iterator[Frame]:
+def frames_of(sources: Iterable[Source], every: int, last: Source) -> Iterator[Frame]:
+    """`last` is the command's last input, the only one that may be endless."""
     for source in sources:
         try:
-            yield from _frames(source, every)
+            yield from _frames(source, every, source is last)
         except InputError as error:
             yield Frame(str(source), partial(_fail, error))
 
@@ -65,7 +66,7 @@ def expected_frames(sources: Sequence[Source], every: int) -> int | None:
     return None
 
 
-def _frames(source: Source, every: int) -> Iterator[Frame]:
+def _frames(source: Source, every: int, is_last: bool) -> Iterator[Frame]:
     if isinstance(source, InputError):
         raise source
     if isinstance(source, Path) and is_image(source):
@@ -76,7 +77,7 @@ def _frames(source: Source, every: int) -> Iterator[Frame]:
     if isinstance(source, Path):
         name, frames = str(source), video.read_video(source, every)
     else:
-        name, frames = live.redact(source), live.read_url(source, every)
+        name, frames = live.redact(source), live.read_url(source, every, is_last)
     for frame in frames:
         yield Frame(name, frame.picture, frame.index, frame.time)
 

@@ -32,13 +32,16 @@ def redact(url: str) -> str:
     return f"{scheme}:{slashes}" + _SECRET.sub(r"\1***", rest.rpartition("@")[2])
 
 
-def read_url(url: str, every: int = 1) -> Iterator[VideoFrame]:
+def read_url(url: str, every: int = 1, is_last: bool = True) -> Iterator[VideoFrame]:
     """Yield a camera's newest frame whenever asked, for ever; or all of a recording's frames."""
     container = _connect(url)
     if container.duration:
         with container:
             yield from decode(container, redact(url), every)
         return
+    if not is_last:
+        container.close()
+        raise InputError(f"{redact(url)}: a live stream never ends, so it must be the last input")
     newest: Queue[VideoFrame | Exception] = Queue(maxsize=1)
     stop = threading.Event()
 

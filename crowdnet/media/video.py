@@ -94,12 +94,20 @@ def decode(container: InputContainer, name: str, every: int = 1) -> Iterator[Vid
                 frames += 1
     except av.FFmpegError:
         damaged = True
-    # A header promises frames or seconds. AVI also numbers the frames that a camera skipped.
-    promised = (container.duration or 0) / av.time_base
-    if stream.frames and container.format.name == "avi":
-        promised = float(stream.frames * (stream.time_base or 0))
-        cut_off = packets < stream.frames and end < promised - 0.2
-    else:
-        cut_off = packets < stream.frames if stream.frames else 0 < end < promised - 0.5
-    if damaged or cut_off or not frames:
+    if damaged or not frames or _ends_early(container, stream, packets, end):
         raise InputError(f"{name}: cut off or damaged; only {frames} frames could be read")
+
+
+def _ends_early(
+    container: InputContainer, stream: av.VideoStream, packets: int, end: float
+) -> bool:
+    """Whether the header promises more. Fewer frames alone prove nothing: a trimmed MP4 and an
+    AVI with skipped frames have fewer too."""
+    kind, promised = container.format.name, (container.duration or 0) / av.time_base
+    if kind == "avi":  # FFmpeg shortens its duration to fit the file
+        promised = float(stream.frames * (stream.time_base or 0))
+    if stream.frames:
+        return packets < stream.frames and end < promised - 0.01
+    # In most other formats the duration is only an estimate.
+    slack = 0.05 + 1.5 / float(stream.average_rate or 1)
+    return kind.startswith(("matroska", "flv")) and end < promised - slack

@@ -1,6 +1,8 @@
 """What happens beside the steps: showing progress, and saving it."""
 
+import logging
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,12 @@ from lightning import Callback, Trainer
 from lightning.pytorch.plugins import TorchCheckpointIO
 from tqdm import tqdm
 
-from crowdnet.training.checkpoint import read_checkpoint, replacing
+from crowdnet.training.checkpoint import replacing
+
+# On import, so that it holds in spawned ranks too. None of this is for a user to act on.
+for _name in ("lightning", "lightning.pytorch", "lightning.fabric"):
+    logging.getLogger(_name).setLevel(logging.WARNING)
+warnings.filterwarnings("ignore", module=r"lightning\.")
 
 
 class Progress(Callback):
@@ -56,6 +63,3 @@ class AtomicCheckpoints(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *args: Any, **kw: Any) -> None:
         with replacing(Path(path)) as partial:
             torch.save(checkpoint, partial)
-
-    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))

@@ -18,7 +18,7 @@ def read_dataset(config: Config, scratch: Path) -> DataSet:
     spec = {key: value for key, value in config["dataset"].items() if key != "supervision"}
     if spec["root"] is None:
         raise InputError("say where the frames are: crowdnet train FOLDER, or set dataset.root")
-    spec["root"] = Path(str(spec["root"])).expanduser()
+    spec["root"] = Path(spec["root"])
     if "scratch" in inspect.signature(get_object(spec["_target_"])).parameters:
         spec["scratch"] = scratch
     data: DataSet = build(spec)

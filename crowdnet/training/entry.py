@@ -50,7 +50,8 @@ def train(config: Config, overridden: Sequence[str] = ()) -> dict[str, Any] | No
     from crowdnet.training.run import run
 
     with ExitStack() as stack:
-        if config["resume"]:
+        is_new = not config["resume"]
+        if not is_new:
             folder = Path(str(config["resume"])).expanduser()
             config = resumed_config(folder, config, overridden)
         elif is_first_rank():
@@ -61,12 +62,12 @@ def train(config: Config, overridden: Sequence[str] = ()) -> dict[str, Any] | No
         try:
             return run(config, folder)
         except (KeyboardInterrupt, SystemExit):
-            if (folder / "config.yaml").exists():
-                log.warning("Stopped. To go on: resume=%s", folder)
+            log.warning("Stopped. To go on: resume=%s", folder)
             raise SystemExit(130) from None
-        finally:
-            if is_first_rank() and not (folder / "config.yaml").exists():
+        except Exception:
+            if is_new and is_first_rank() and not any(folder.glob("progress/[!s]*.ckpt")):
                 _clear(folder)
+            raise
 
 
 def _locate(config: Config, folder: Path) -> None:
@@ -74,15 +75,22 @@ def _locate(config: Config, folder: Path) -> None:
     dataset = config["dataset"]
     if dataset["root"] == "":
         dataset["root"] = folder / "frames"
-    for key in ("root", "labels", "region"):
-        if dataset.get(key):
-            dataset[key] = str(Path(str(dataset[key])).expanduser().absolute())
+    paths = [
+        *((dataset, key) for key in ("root", "labels", "region")),
+        (config["backbone"], "weights"),
+    ]
+    if config["start"] not in ("ready", "pretrained", "random"):
+        paths.append((config, "start"))
+    for section, key in paths:
+        if section.get(key):
+            section[key] = str(Path(str(section[key])).expanduser().absolute())
     config["run_dir"] = str(folder)
 
 
 def _clear(folder: Path) -> None:
-    """A run that was refused before it began leaves nothing behind."""
-    for ours in ("progress", "frames"):
+    """A run that fails before it has learned anything leaves its folder free for another try."""
+    for ours in ("progress", "frames", "logs", "wandb"):
         rmtree(folder / ours, ignore_errors=True)
     with suppress(OSError):
+        (folder / "config.yaml").unlink()
         folder.rmdir()

@@ -1,9 +1,7 @@
 """Train the whole network end to end, through Lightning."""
 
-import logging
 import math
 import os
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,11 +22,6 @@ from crowdnet.training.precision import precision_for
 from crowdnet.training.solver import Solver, Task
 from crowdnet.training.start import Start, start_at_mean
 
-# On import, so that it holds in spawned ranks too. None of this is for a user to act on.
-for _name in ("lightning", "lightning.pytorch", "lightning.fabric"):
-    logging.getLogger(_name).setLevel(logging.WARNING)
-warnings.filterwarnings("ignore", module=r"lightning\.")
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -38,6 +31,9 @@ class Recipe:
     max_steps: int
     rate: float
     tuning_rate: float
+
+    def steps(self, frames: int) -> float:
+        return min(self.steps_per_root_frame * math.sqrt(frames), self.max_steps)
 
 
 @dataclass
@@ -51,6 +47,7 @@ class GradientDescent(Solver):
     frames: int
     rounds: int
     weight_decay: float
+    fix_norm_after: float
     cross_fit_below: float
     folds: int
     fold_length: float
@@ -66,32 +63,38 @@ class GradientDescent(Solver):
             )
         self.cache = FrameCache(self.cache_megabytes)
 
+    def plan(self, split: Split, seed: int, is_trial: bool) -> tuple[Recipe, Schedule]:
+        """Each kind of label gets its own number of steps. The longer one sets the rates."""
+        with_points = sum(frame.points is not None for frame in split.train)
+        points, counts = Recipe(**self.points), Recipe(**self.counts)
+        lengths = points.steps(with_points), counts.steps(len(split.train) - with_points)
+        longest = max(lengths)
+        steps = math.ceil((self.steps or longest) * (self.fold_length if is_trial else 1))
+        rounds = min(1 if is_trial else self.rounds, steps)
+        shares = lengths[0] / longest, lengths[1] / longest
+        schedule = Schedule(rounds, steps // rounds, self.crops, self.frames, seed, shares)
+        return points if lengths[0] == longest else counts, schedule
+
     def fit(self, model: Model, split: Split, task: Task, fold: int | None = None) -> History:
         config, network = task.config, model.network
-        has_points = any(frame.points is not None for frame in split.train)
-        recipe = Recipe(**(self.points if has_points else self.counts))
-        steps = self.steps or min(
-            recipe.steps_per_root_frame * math.sqrt(len(split.train)), recipe.max_steps
-        )
-        steps = math.ceil(steps * (1 if fold is None else self.fold_length))
-        rounds = min(self.rounds if fold is None else 1, steps)
-        schedule = Schedule(rounds, steps // rounds, self.crops, self.frames, config["seed"])
-        steps = rounds * schedule.steps_per_round
-
+        recipe, schedule = self.plan(split, config["seed"], is_trial=fold is not None)
+        steps = schedule.rounds * schedule.steps_per_round
         frozen = config["backbone"]["frozen"]
         if frozen:
             network.backbone.requires_grad_(False)
+        learns_norm = task.start is Start.NOTHING and not frozen
         cold, tuning = self.rate or recipe.rate, self.rate or recipe.tuning_rate
         optimisation = Optimisation(
             steps,
             pretrained_rate=cold if task.start is Start.NOTHING else tuning,
             rate=3 * (tuning if task.start is Start.WHOLE else cold),
             weight_decay=self.weight_decay,
-            # Statistics of a few crops differ from a frame's, which biases the count.
-            fix_norm_at=round(0.8 * steps) if task.start is Start.NOTHING and not frozen else 0,
+            fix_norm_at=round(self.fix_norm_after * steps) if learns_norm else 0,
         )
-        saved = task.progress / ("model.ckpt" if fold is None else f"fold-{fold}.ckpt")
-        if not saved.exists():
+        # Absolute, since Lightning takes a path that starts with "http" for an address.
+        saved = task.progress.absolute() / ("model.ckpt" if fold is None else f"fold-{fold}.ckpt")
+        resumed = saved if saved.exists() and read_checkpoint(saved) else None
+        if not resumed:
             start_at_mean(network, task.framing, split.train)
         module = CrowdModule(model, task.loss, optimisation)
         sampler = Sampler(
@@ -100,7 +103,7 @@ class GradientDescent(Solver):
         title = "Training" if fold is None else f"Trial fit {fold + 1} of {self.folds}"
         trainer = Trainer(
             **_devices(config["trainer"]),
-            max_epochs=rounds,
+            max_epochs=schedule.rounds,
             logger=(fold is None and task.logger) or False,
             callbacks=[SaveEachRound(saved), Progress(title, steps)],
             plugins=[AtomicCheckpoints()],
@@ -115,7 +118,7 @@ class GradientDescent(Solver):
         )
         data = CrowdData(split, sampler, schedule, self.workers)
         try:
-            trainer.fit(module, datamodule=data, ckpt_path=saved if saved.exists() else None)
+            trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
         except ProcessRaisedException as failure:
             _, ours, message = str(failure).rpartition("InputError: ")
             raise (InputError(message.strip()) if ours else failure) from None

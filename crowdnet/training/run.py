@@ -19,6 +19,7 @@ from crowdnet.errors import InputError
 from crowdnet.inference.counter import Counter, Result
 from crowdnet.report.page import Report
 from crowdnet.training import fitting
+from crowdnet.training.checkpoint import replacing
 from crowdnet.training.config import Config, build
 from crowdnet.training.dataset import read_dataset
 from crowdnet.training.evaluation import count_frames, evaluate, summary, write_results
@@ -37,6 +38,10 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
         if is_first_rank():
             progress.mkdir(exist_ok=True)
             _lock(stack, folder)
+            with replacing(folder / "config.yaml") as file:
+                file.write_text(
+                    yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "utf-8"
+                )
             shutil.rmtree(progress / "frames", ignore_errors=True)  # left by a kill
             (progress / "frames").mkdir()
         inside = progress / "frames" if is_first_rank() else None
@@ -45,8 +50,6 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
         prepared = prepare(config, data, progress)
         tracker = None
         if is_first_rank():
-            text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-            (folder / "config.yaml").write_text(text, encoding="utf-8")
             tracker = build(config["logger"], folder=folder, config=config)
             stack.push(lambda failure, *_: tracker.close(failed=failure is not None))
 

@@ -39,7 +39,7 @@ def load_start(
     if start == "random":
         return Start.NOTHING, None
     if start != "pretrained" and not weights:
-        earlier = Model.load(READY / "model.ckpt" if start == "ready" else Path(start).expanduser())
+        earlier = Model.load(READY / "model.ckpt" if start == "ready" else Path(start))
         if earlier.architecture["backbone"] == architecture["backbone"]:
             network.backbone.load_state_dict(earlier.network.backbone.state_dict())
             if earlier.architecture["encoder"] != architecture["encoder"]:
@@ -52,7 +52,7 @@ def load_start(
         if start != "ready":
             raise InputError(f"{start} has another backbone: {earlier.architecture['backbone']}")
     try:
-        network.backbone.load_pretrained(weights and str(Path(weights).expanduser()))
+        network.backbone.load_pretrained(weights)
     except Exception as error:  # each hub's client has its own types
         reason = str(error).strip().partition("\n")[0][:200]
         raise InputError(

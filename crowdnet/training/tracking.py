@@ -53,17 +53,13 @@ class WandbTracker(Tracker):
             settings = wandb.Settings(
                 silent=mode == "offline", console="off", x_disable_meta=True, disable_git=True
             )
-            self.logger = WandbLogger(
-                folder.name,
-                folder,
-                project=project,
-                entity=entity,
-                config=config,
-                settings=settings,
+            self.run = wandb.init(
+                entity, project, folder, name=folder.name, config=config, settings=settings
             )
-            self.run = self.logger.experiment
         except wandb.Error as error:
             raise InputError(f"W&B: {error}; logger.mode=offline needs no account") from None
+        self.run.define_metric("*", step_metric="trainer/global_step")
+        self.logger = WandbLogger(save_dir=folder, experiment=self.run)
         self.upload_frames = upload_frames
 
     def finish(self, report: Report) -> None:

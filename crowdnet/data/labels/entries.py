@@ -1,7 +1,10 @@
 """What a label file says about a frame, before that is matched with the frame itself."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +16,14 @@ HEADS = frozenset("head heads face faces".split())
 BODIES = frozenset(
     "person persons people pedestrian pedestrians ped human humans man woman child".split()
 )
+
+
+@lru_cache(maxsize=1000)
+def class_key(name: str) -> str:
+    """One spelling of a class: `Person.` and `person_12` are `person`."""
+    key = re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    unnumbered = key.rstrip("0123456789 ")
+    return unnumbered if unnumbered in HEADS | BODIES else key
 
 
 class Mark(NamedTuple):
@@ -32,7 +43,7 @@ class Mark(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return self.name.strip().lower()
+        return class_key(self.name)
 
     @property
     def head(self) -> tuple[float, float]:

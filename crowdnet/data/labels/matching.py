@@ -64,5 +64,5 @@ class Files:
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    plain = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("\\", "/")
     return tuple(part for part in plain.split("/") if part not in ("", ".", "..")) or ("",)

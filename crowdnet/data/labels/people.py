@@ -1,13 +1,16 @@
 """Decide which of a frame's marks are people, and where their heads are."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 
-from crowdnet.data.labels.entries import BODIES, HEADS, Entry, Mark
+from crowdnet.data.labels.entries import BODIES, HEADS, Entry, Mark, class_key
 from crowdnet.data.records import Floats, as_shares
 from crowdnet.errors import InputError
 from crowdnet.media.geometry import Size, same_shape
+
+log = logging.getLogger(__name__)
 
 MARGIN = 0.1
 """How far outside the frame a head may be marked, as a share of the frame."""
@@ -16,12 +19,14 @@ MARGIN = 0.1
 def person_classes(entries: Sequence[Entry], chosen: Sequence[str] | None) -> frozenset[str]:
     """The classes to count. Refuses labels that have none, or every frame would count zero."""
     present = {mark.kind for entry in entries for mark in entry.marks}
-    wanted = frozenset(name.strip().lower() for name in chosen) if chosen else HEADS | BODIES
+    wanted = frozenset(map(class_key, chosen)) if chosen else HEADS | BODIES
     if present and not present & wanted:
         raise InputError(
             f"none of the labels' classes ({', '.join(sorted(present))}) is known to be a person; "
             "name the right ones with --classes"
         )
+    if ignored := sorted(present - wanted):
+        log.info("Not counted as people: %s", ", ".join(ignored))
     return wanted
 
 

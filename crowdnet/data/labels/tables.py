@@ -133,6 +133,10 @@ def _entry(cells: list[str], columns: _Columns, origin: str) -> Entry | str | No
 
 
 def _whole(text: str) -> int | None:
-    """12, 12.0 and 12,00 are twelve. 12.000 could be twelve thousand, so it is refused."""
-    match = re.fullmatch(r"'?\+?(\d{1,9})(?:[.,](?:0{0,2}|0{4,}))?", text)
-    return int(match[1]) if match else None
+    """12, 12.0, 12,00 and 1.2E+01 are twelve. 12.000 could be twelve thousand, so it is refused."""
+    digits = re.sub(r"^'|\s(?=\d{3}\b)", "", text).replace(",", ".")
+    if not re.fullmatch(r"\+?\d{1,9}(\.\d*)?([eE]\+?0?\d)?", digits) or re.search(
+        r"\.\d{3}$", digits
+    ):
+        return None
+    return int(float(digits)) if float(digits).is_integer() else None
