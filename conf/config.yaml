@@ -25,7 +25,7 @@ grid: null # cells a side, for the encoders with words; null gives cells of 16 p
 
 validation: # whole runs of training frames
   share: 0.15
-  runs: 6
+  runs: 4
   most: 400
 
 subset: # train on fewer labels
@@ -39,6 +39,9 @@ hydra:
   sweep:
     dir: runs/sweeps/${now:%Y-%m-%d_%H-%M-%S}
     subdir: .
+  job_logging:
+    root:
+      level: WARNING
   output_subdir: null
   job:
     chdir: false

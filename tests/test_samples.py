@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdnet.data.augment import Augmentation, empty_scene
-from crowdnet.data.datamodule import CrowdData, Schedule
+from crowdnet.data.datamodule import Crops, CrowdData, Schedule
 from crowdnet.data.records import LabelledFrame
 from crowdnet.data.samples import FrameCache, Framing, Sampler, spread_points
 from crowdnet.data.splits import Split, cross_splits, hold_out, subset
@@ -43,8 +43,8 @@ def test_each_point_adds_one_person_inside_the_region(seed, people):
 @given(SEEDS, st.sampled_from([(320, 200), (200, 320), (100, 60), (1000, 600)]))
 def test_a_crops_map_stays_on_its_person(seed, size):
     changes = Augmentation(zoom=(0.6, 2.5), unscaled=0.2, aspect=0.1)
-    sampler = Sampler(Framing(192, None), changes, 128, FrameCache(10))
-    crop = sampler.crop(spot(*size), np.random.default_rng(seed))
+    sampler = Sampler(Framing(192, None), changes, FrameCache(10))
+    crop = sampler.crop(spot(*size), np.random.default_rng(seed), 128)
     assert (crop.pixels.shape, crop.density.shape) == ((128, 128, 3), (8, 8))
     if crop.people:
         seen = np.argwhere(crop.pixels[..., 0] > crop.pixels.max() / 2).mean(axis=0)
@@ -60,9 +60,14 @@ def test_restyling_keeps_the_size(seed):
 
 
 def test_ranks_share_the_samples_that_one_device_would_draw():
-    sampler = Sampler(Framing(96, None), Augmentation(colour=0.3), 64, FrameCache(10))
+    sampler = Sampler(Framing(96, None), Augmentation(colour=0.3), FrameCache(10))
     frames = [spot(), spot(200, 320), replace(spot(), points=None)]
-    data = CrowdData(Split(frames, []), sampler, Schedule(1, 1, crops=4, frames=2, seed=3), 0)
+    data = CrowdData(
+        Split(frames, []),
+        sampler,
+        Schedule(1, 1, Crops(4, 64), Crops(8, 32), 2, frames=2, seed=3),
+        0,
+    )
     alone, halves = data.step(5), [data.step(5, rank, 2) for rank in (0, 1)]
     assert [batch.density is None for batch in alone] == [False, True]
     for kind, batch in enumerate(alone):

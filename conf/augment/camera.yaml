@@ -1,10 +1,11 @@
 # For one camera: people keep their size, while the light and the stream's quality change.
-zoom: [0.85, 1.18] # of crops
-unscaled: 0.5 # the share of crops that are not zoomed
-aspect: 0.0 # the largest stretch, as a logarithm
+zoom: [0.7, 1.4] # of crops
+unscaled: 0.25 # the share of crops that are not zoomed
+aspect: 0.1 # the largest stretch, as a logarithm
 flip: 0.5
-colour: 0.2 # the strength of changes in light, contrast and colour
-grey: 0.15 # the share of samples without colour
-degrade: 0.35 # the share that is blurred or sharpened, given noise and compressed
+colour: 0.35 # the strength of changes in light, contrast and colour
+grey: 0.1 # the share of samples without colour
+degrade: 0.5 # the share that is blurred or sharpened, given noise and compressed
 coarsest: 2.5 # the most that those are shrunk by on the way
 empty: 0.02 # the share of samples replaced by a drawn picture of nobody
+whole: 0.3 # the share of whole frames, used with counts alone, whose look is changed

@@ -9,6 +9,5 @@ short_side: 768
 solver:
   steps: 48000
   rate: 5.0e-4
-  fix_norm_after: 0.8
   rounds: 24
   cache_megabytes: 2000

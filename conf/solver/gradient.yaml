@@ -12,13 +12,15 @@ counts:
   max_steps: 3000
   rate: 5.0e-4
   tuning_rate: 5.0e-5
-crops: 8 # a step, from frames with points, over all devices together
-crop_size: 224
+crops: 3 # a step, from frames with points, over all devices together
+crop_size: 384 # large, since the network sees far round each cell
 frames: 2 # a step, from frames with only a count
 weight_decay: 0.02
 # A few crops' statistics differ from a frame's, which biases the count. So batch norm is fixed
 # after this share of the steps, and from the first step in weights that have learned people.
-fix_norm_after: 0.8
+fix_norm_after: 0.7
+early_crops: 8 # until then it needs many samples a step, so they are smaller
+early_crop_size: 224
 rounds: 6 # validations and checkpoints
 # With fewer frames than this, all of them train the model, and shorter trial fits calibrate it.
 cross_fit_below: 200

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,13 +16,23 @@ from crowdnet.data.samples import Batch, Sample, Sampler
 from crowdnet.data.splits import Split
 
 
+class Crops(NamedTuple):
+    number: int
+    side: int
+
+
 @dataclass(frozen=True)
 class Schedule:
-    """`crops` and `frames` are a step's samples, over all devices together."""
+    """`crops` and `frames` are a step's samples, over all devices together.
+
+    Before step `fix_norm_at`, batch norm learns, from `early_crops`.
+    """
 
     rounds: int
     steps_per_round: int
-    crops: int
+    crops: Crops
+    early_crops: Crops
+    fix_norm_at: int
     frames: int
     seed: int
     shares: tuple[float, float] = (1, 1)
@@ -41,8 +51,11 @@ class CrowdData(LightningDataModule):
     def step(self, step: int, rank: int = 0, ranks: int = 1) -> list[Batch]:
         """One rank's share of a step, as a batch for each size of sample."""
         groups: dict[object, list[Sample]] = defaultdict(list)
-        kinds = (
-            (self.with_points, self.schedule.crops, self.sampler.crop),
+        crops = (
+            self.schedule.early_crops if step < self.schedule.fix_norm_at else self.schedule.crops
+        )
+        kinds: tuple[tuple[list[LabelledFrame], int, Callable[..., Sample]], ...] = (
+            (self.with_points, crops.number, partial(self.sampler.crop, side=crops.side)),
             (self.with_counts, self.schedule.frames, self.sampler.whole),
         )
         for kind, (frames, total, draw) in enumerate(kinds):

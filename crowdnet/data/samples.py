@@ -99,19 +99,20 @@ class Sampler:
 
     framing: Framing
     augmentation: Augmentation
-    crop_size: int
     cache: FrameCache
 
     def whole(self, frame: LabelledFrame, rng: Generator) -> Sample:
         sample = self.framing.whole(self.cache.get(frame, self.framing.short_side), frame.count)
         if rng.random() < self.augmentation.empty:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
-        return self._augment(sample, rng)
+        # A count alone cannot tell the network whom a change has hidden, so most frames stay clean.
+        return self._augment(sample, rng, restyle=rng.random() < self.augmentation.whole)
 
-    def crop(self, frame: LabelledFrame, rng: Generator) -> Sample:
+    def crop(self, frame: LabelledFrame, rng: Generator, side: int) -> Sample:
         """A crop is labelled as if it were a frame: a point counts in full if it lies inside."""
         assert frame.points is not None
-        side, short_side = self.crop_size, self.framing.short_side
+        short_side = self.framing.short_side
+        side = min(side, short_side // CELL * CELL)
         # Only a wide zoom is worth keeping more pixels than the working size for.
         enlarges = self.augmentation.zoom[1] >= 2
         picture = self.cache.get(frame, 2 * short_side if enlarges else short_side)
@@ -140,9 +141,13 @@ class Sampler:
         density = spread_points(points, everywhere if region is None else region)
         return self._augment(Sample(pixels, float(density.sum()), region, density), rng, zoom[0])
 
-    def _augment(self, sample: Sample, rng: Generator, zoom: float = 1.0) -> Sample:
+    def _augment(
+        self, sample: Sample, rng: Generator, zoom: float = 1.0, restyle: bool = True
+    ) -> Sample:
         pixels, count, *maps = sample
         if rng.random() < self.augmentation.flip:
             pixels = np.asarray(cv2.flip(pixels, 1))
             maps = [None if cells is None else cells[:, ::-1] for cells in maps]
-        return Sample(self.augmentation.restyle(pixels, rng, zoom), count, *maps)
+        if restyle:
+            pixels = self.augmentation.restyle(pixels, rng, zoom)
+        return Sample(pixels, count, *maps)

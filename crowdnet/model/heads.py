@@ -24,6 +24,7 @@ class Head(nn.Module):
     splits_by_cell = True
     centre: Tensor
     scale: Tensor
+    """Multiplies a whole-frame vector; or, in a model that splits by cell, each cell's count."""
 
     def __init__(self, inputs: int, outputs: int = 1) -> None:
         super().__init__()

@@ -45,5 +45,6 @@ class CrowdNet(nn.Module):
                 prediction: Prediction = self.head(self.encoder(attributes, region))
                 return prediction
             terms = self.encoder.cell_terms(attributes, self.head.linear.weight)
-            density = masked(F.softplus(terms + self.head.linear.bias)[:, None], region)[:, 0]
+            people = self.head.scale * F.softplus(terms + self.head.linear.bias)
+            density = masked(people[:, None], region)[:, 0]
             return Prediction(density.sum(dim=(1, 2)), density)

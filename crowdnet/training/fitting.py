@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from crowdnet.data.records import Floats, LabelledFrame
 from crowdnet.data.samples import Framing
 from crowdnet.data.splits import Split, cross_splits
-from crowdnet.training.calibration import calibrate
+from crowdnet.training.calibration import calibrate, held_out_gain
 from crowdnet.training.checkpoint import Model
 from crowdnet.training.metrics import score
 from crowdnet.training.module import History
@@ -33,6 +33,16 @@ class Fitted:
     @property
     def metrics(self) -> dict[str, float]:
         return score(self.counts, [frame.count for frame in self.frames])
+
+    def unbiased(self) -> "Fitted":
+        """Scale the model, in place, by the gain that its held-out frames call for."""
+        gain = held_out_gain(self.frames, self.counts)
+        self.model.network.head.scale.mul_(gain)
+        scaled = [
+            (gain * count, None if cells is None else gain * cells)
+            for count, cells in self.estimates
+        ]
+        return replace(self, estimates=scaled)
 
     def calibrated(self) -> Model:
         spread = calibrate(self.frames, self.counts)

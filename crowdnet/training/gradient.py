@@ -10,9 +10,9 @@ from lightning.pytorch.strategies import DDPStrategy
 from torch.multiprocessing.spawn import ProcessRaisedException
 
 from crowdnet.data.augment import Augmentation
-from crowdnet.data.datamodule import CrowdData, Schedule
+from crowdnet.data.datamodule import Crops, CrowdData, Schedule
 from crowdnet.data.samples import FrameCache, Sampler
-from crowdnet.data.splits import Split
+from crowdnet.data.splits import Split, evenly_spaced
 from crowdnet.errors import InputError
 from crowdnet.media.geometry import CELL
 from crowdnet.training.callbacks import AtomicCheckpoints, Progress, SaveEachRound
@@ -20,7 +20,7 @@ from crowdnet.training.checkpoint import Model, read_checkpoint
 from crowdnet.training.module import CrowdModule, History, Optimisation
 from crowdnet.training.precision import precision_for
 from crowdnet.training.solver import Solver, Task
-from crowdnet.training.start import Start, start_at_mean
+from crowdnet.training.start import Start, match_mean, start_at_mean
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class GradientDescent(Solver):
     counts: dict[str, Any]
     crops: int
     crop_size: int
+    early_crops: int
+    early_crop_size: int
     frames: int
     rounds: int
     weight_decay: float
@@ -63,33 +65,44 @@ class GradientDescent(Solver):
             )
         self.cache = FrameCache(self.cache_megabytes)
 
-    def plan(self, split: Split, seed: int, is_trial: bool) -> tuple[Recipe, Schedule]:
+    def plan(self, split: Split, task: Task, is_trial: bool) -> tuple[Recipe, Schedule]:
         """Each kind of label gets its own number of steps. The longer one sets the rates."""
         with_points = sum(frame.points is not None for frame in split.train)
         points, counts = Recipe(**self.points), Recipe(**self.counts)
-        lengths = points.steps(with_points), counts.steps(len(split.train) - with_points)
+        # A step on large whole frames takes longer, and the user's minutes should not.
+        weight = max(1, task.framing.batch(split.train[0]).frames[..., 0].numel() / 500_000)
+        lengths = points.steps(with_points), counts.steps(len(split.train) - with_points) / weight
         longest = max(lengths)
         steps = math.ceil((self.steps or longest) * (self.fold_length if is_trial else 1))
         rounds = min(1 if is_trial else self.rounds, steps)
         shares = lengths[0] / longest, lengths[1] / longest
-        schedule = Schedule(rounds, steps // rounds, self.crops, self.frames, seed, shares)
+        learns_norm = task.start is Start.NOTHING and not task.config["backbone"]["frozen"]
+        steps -= steps % rounds
+        schedule = Schedule(
+            rounds,
+            steps // rounds,
+            Crops(self.crops, self.crop_size),
+            Crops(self.early_crops, min(self.early_crop_size, self.crop_size)),
+            round(self.fix_norm_after * steps) if learns_norm else 0,
+            self.frames,
+            task.config["seed"],
+            shares,
+        )
         return points if lengths[0] == longest else counts, schedule
 
     def fit(self, model: Model, split: Split, task: Task, fold: int | None = None) -> History:
         config, network = task.config, model.network
-        recipe, schedule = self.plan(split, config["seed"], is_trial=fold is not None)
+        recipe, schedule = self.plan(split, task, is_trial=fold is not None)
         steps = schedule.rounds * schedule.steps_per_round
-        frozen = config["backbone"]["frozen"]
-        if frozen:
+        if config["backbone"]["frozen"]:
             network.backbone.requires_grad_(False)
-        learns_norm = task.start is Start.NOTHING and not frozen
         cold, tuning = self.rate or recipe.rate, self.rate or recipe.tuning_rate
         optimisation = Optimisation(
             steps,
             pretrained_rate=cold if task.start is Start.NOTHING else tuning,
             rate=3 * (tuning if task.start is Start.WHOLE else cold),
             weight_decay=self.weight_decay,
-            fix_norm_at=round(self.fix_norm_after * steps) if learns_norm else 0,
+            fix_norm_at=schedule.fix_norm_at,
         )
         # Absolute, since Lightning takes a path that starts with "http" for an address.
         saved = task.progress.absolute() / ("model.ckpt" if fold is None else f"fold-{fold}.ckpt")
@@ -97,9 +110,7 @@ class GradientDescent(Solver):
         if not resumed:
             start_at_mean(network, task.framing, split.train)
         module = CrowdModule(model, task.loss, optimisation)
-        sampler = Sampler(
-            task.framing, Augmentation(**config["augment"]), self.crop_size, self.cache
-        )
+        sampler = Sampler(task.framing, Augmentation(**config["augment"]), self.cache)
         title = "Training" if fold is None else f"Trial fit {fold + 1} of {self.folds}"
         trainer = Trainer(
             **_devices(config["trainer"]),
@@ -123,6 +134,9 @@ class GradientDescent(Solver):
             _, ours, message = str(failure).rpartition("InputError: ")
             raise (InputError(message.strip()) if ours else failure) from None
         network.cpu().eval()
+        if schedule.shares[0]:
+            # A network sees more round a cell in a frame than in a crop, which shifts its count.
+            match_mean(network, task.framing, evenly_spaced(split.train, 128))
         # Spawned ranks hand back their weights, but not their history.
         history: History = read_checkpoint(saved)["history"] if saved.exists() else []
         return history

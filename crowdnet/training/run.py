@@ -61,6 +61,9 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
         fitted = fitting.fit(prepared.model, prepared.split, prepared.solver, task)
         if tracker is None:
             return None
+        # Other scenes may judge a model, but nothing in it may be fitted to their labels.
+        if prepared.model.network.encoder.additive and not data.validation:
+            fitted = fitted.unbiased()
         if prepared.earlier and config["keep_better_start"]:
             fitted = fitting.better_of(fitted, prepared.earlier, data.region)
         report = _deliver(fitted, data, folder)

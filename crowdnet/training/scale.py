@@ -1,6 +1,5 @@
 """Choose the working size from the data."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,30 +11,31 @@ from crowdnet.media.geometry import CELL
 from crowdnet.training.checkpoint import Model
 from crowdnet.training.precision import predict
 
-log = logging.getLogger(__name__)
 
-FACTORS = (0.5, 0.7, 1.0, 1.35, 1.75)
-SWITCH_MARGIN = 0.12
-"""How much lower another size's error must be for each step away from the earlier model's."""
+FACTORS = (0.42, 0.625, 0.79, 1.0, 1.33)
+"""The sizes that are tried, against the earlier model's own."""
+MAX_ENLARGEMENT = 3.1
+SPEED_WEIGHT = 0.35
+"""Doubling the side makes counting four times as slow, so it must cut the error by over a fifth."""
 
 
 def choose_short_side(
     frames: Sequence[LabelledFrame], region: Floats | None, earlier: Model | None
 ) -> int:
     """The size at which an earlier model follows the labels best; without one, the frames' own."""
-    frames = evenly_spaced(frames, 24)
+    frames = evenly_spaced(frames, 48)
+    own = float(np.median([min(frame.read(CELL).size) for frame in frames]))
     if earlier is None:
-        own = np.median([min(frame.read(CELL).size) for frame in frames])
-        return _whole_cells(float(np.clip(own, 320, 768)))
+        return _whole_cells(min(max(own, 320), 768))
     truth = np.array([frame.count for frame in frames])
-    scores = {}
-    for step, factor in enumerate(FACTORS, start=-FACTORS.index(1.0)):
-        side = _whole_cells(factor * earlier.description.short_side)
+
+    def cost(side: int) -> float:
         estimates = predict(earlier.network, Framing(side, region), frames)
         error = _lasting_error(np.array([count for count, _ in estimates]), truth)
-        scores[side] = error * (1 + SWITCH_MARGIN) ** abs(step)
-        log.debug("Short side %d: error %.2f", side, error)
-    return min(scores, key=scores.__getitem__)
+        return float(error * side**SPEED_WEIGHT)
+
+    sides = [max(_whole_cells(f * earlier.description.short_side), 2 * CELL) for f in FACTORS]
+    return min([side for side in sides if side <= MAX_ENLARGEMENT * own] or sides[:1], key=cost)
 
 
 def _lasting_error(counts: np.ndarray, truth: np.ndarray) -> float:

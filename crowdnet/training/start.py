@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
 
+import numpy as np
 import torch
+from scipy.optimize import brentq
 from torch.optim.swa_utils import update_bn
 
 from crowdnet.data.records import DataSet, LabelledFrame
@@ -22,6 +24,8 @@ from crowdnet.training.config import Config
 from crowdnet.training.precision import predict, quickly
 
 log = logging.getLogger(__name__)
+
+MAX_SHIFT = 15.0
 
 
 class Start(Enum):
@@ -107,12 +111,24 @@ def encode(network: CrowdNet, framing: Framing, frame: LabelledFrame) -> torch.T
 def start_at_mean(network: CrowdNet, framing: Framing, frames: Sequence[LabelledFrame]) -> None:
     """Move the head's bias so that the mean count starts out about right."""
     frames = evenly_spaced(frames, 24)
-    truth = torch.tensor([frame.count for frame in frames], dtype=torch.float32)
-    if not network.encoder.additive:
+    if network.encoder.additive:
+        match_mean(network, framing, frames)
+    else:
+        truth = torch.tensor([frame.count for frame in frames], dtype=torch.float32)
         network.head.start(torch.stack([encode(network, framing, f) for f in frames]), truth)
-        return
-    maps = [torch.as_tensor(density) for _, density in predict(network, framing, frames)]
-    cells = sum(density.count_nonzero() for density in maps)
-    totals = torch.tensor([truth.sum(), sum(density.sum() for density in maps)])
-    wanted, present = ((totals + 1) / cells).expm1().log()  # the softplus's inverse
-    network.head.linear.bias.add_(wanted - present)
+
+
+@torch.no_grad()
+def match_mean(network: CrowdNet, framing: Framing, frames: Sequence[LabelledFrame]) -> None:
+    """Shift every cell's term alike, until the frames' counts add up to their labels."""
+    cells = np.concatenate([np.ravel(density) for _, density in predict(network, framing, frames)])
+    cells = cells[cells > 0].astype(float)
+    terms = cells + np.log(-np.expm1(-cells))  # the softplus's inverse
+    wanted = sum(frame.count for frame in frames)
+
+    def excess(shift: float) -> float:
+        return float(np.logaddexp(0, terms + shift).sum() - wanted)
+
+    # Labels that are all zero have no such shift.
+    if excess(-MAX_SHIFT) < 0 < excess(MAX_SHIFT):
+        network.head.linear.bias.add_(brentq(excess, -MAX_SHIFT, MAX_SHIFT, xtol=1e-3))
