@@ -105,8 +105,7 @@ class Sampler:
         sample = self.framing.whole(self.cache.get(frame, self.framing.short_side), frame.count)
         if rng.random() < self.augmentation.empty:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
-        # A count alone cannot tell the network whom a change has hidden, so most frames stay clean.
-        return self._augment(sample, rng, restyle=rng.random() < self.augmentation.whole)
+        return self._augment(sample, rng)
 
     def crop(self, frame: LabelledFrame, rng: Generator, side: int) -> Sample:
         """A crop is labelled as if it were a frame: a point counts in full if it lies inside."""
@@ -141,13 +140,9 @@ class Sampler:
         density = spread_points(points, everywhere if region is None else region)
         return self._augment(Sample(pixels, float(density.sum()), region, density), rng, zoom[0])
 
-    def _augment(
-        self, sample: Sample, rng: Generator, zoom: float = 1.0, restyle: bool = True
-    ) -> Sample:
+    def _augment(self, sample: Sample, rng: Generator, zoom: float = 1.0) -> Sample:
         pixels, count, *maps = sample
         if rng.random() < self.augmentation.flip:
             pixels = np.asarray(cv2.flip(pixels, 1))
             maps = [None if cells is None else cells[:, ::-1] for cells in maps]
-        if restyle:
-            pixels = self.augmentation.restyle(pixels, rng, zoom)
-        return Sample(pixels, count, *maps)
+        return Sample(self.augmentation.restyle(pixels, rng, zoom), count, *maps)
