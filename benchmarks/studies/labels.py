@@ -11,7 +11,7 @@ LABELS = {
     "over 30 thinned": ("subset.above=30", "subset.keep=0.1"),
     "over 30 removed": ("subset.above=30",),
 }
-DEEP = ("dataset.supervision=counts", "short_side=480", "solver.steps=200", "solver.rounds=1")
+DEEP = ("dataset.supervision=counts", "short_side=480", "solver.steps=120", "solver.rounds=1")
 FAMILIES = {
     "The default network": {
         "`ldl`": (*DEEP, "head=ldl"),

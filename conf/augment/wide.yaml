@@ -8,3 +8,4 @@ grey: 0.15
 degrade: 0.7
 coarsest: 3.0
 empty: 0.04
+whole: 1.0

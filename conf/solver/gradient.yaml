@@ -7,11 +7,11 @@ points:
   max_steps: 9000
   rate: 1.0e-3 # for new weights
   tuning_rate: 3.0e-4 # for weights that have learned people before
-counts:
-  steps_per_root_frame: 90
+counts: # for frames of half a megapixel; larger ones get fewer steps
+  steps_per_root_frame: 80
   max_steps: 3000
   rate: 5.0e-4
-  tuning_rate: 1.0e-4
+  tuning_rate: 1.3e-4
 crops: 3 # a step, from frames with points, over all devices together
 crop_size: 384 # large, since the network sees far round each cell
 frames: 2 # a step, from frames with only a count

@@ -22,6 +22,7 @@ class Augmentation:
     degrade: float = 0.0
     coarsest: float = 2.0
     empty: float = 0.0
+    whole: float = 1.0
 
     def scales(self, rng: Generator) -> tuple[float, float]:
         """Draw a horizontal and a vertical zoom."""

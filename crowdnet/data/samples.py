@@ -105,7 +105,8 @@ class Sampler:
         sample = self.framing.whole(self.cache.get(frame, self.framing.short_side), frame.count)
         if rng.random() < self.augmentation.empty:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
-        return self._augment(sample, rng)
+        # One number a frame is too little to learn the scene and its variations both.
+        return self._augment(sample, rng) if rng.random() < self.augmentation.whole else sample
 
     def crop(self, frame: LabelledFrame, rng: Generator, side: int) -> Sample:
         """A crop is labelled as if it were a frame: a point counts in full if it lies inside."""

@@ -70,7 +70,7 @@ class GradientDescent(Solver):
         with_points = sum(frame.points is not None for frame in split.train)
         points, counts = Recipe(**self.points), Recipe(**self.counts)
         # A step on large whole frames takes longer, and the user's minutes should not.
-        weight = max(1, task.framing.batch(split.train[0]).frames[..., 0].numel() / 500_000)
+        weight = max(0.5, task.framing.batch(split.train[0]).frames[..., 0].numel() / 500_000)
         lengths = points.steps(with_points), counts.steps(len(split.train) - with_points) / weight
         longest = max(lengths)
         steps = math.ceil((self.steps or longest) * (self.fold_length if is_trial else 1))

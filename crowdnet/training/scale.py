@@ -15,8 +15,8 @@ from crowdnet.training.precision import predict
 FACTORS = (0.42, 0.625, 0.79, 1.0, 1.33)
 """The sizes that are tried, against the earlier model's own."""
 MAX_ENLARGEMENT = 3.1
-ENOUGH_POINTS = 200
-"""From this many frames with points, a network learns small people without enlarging them."""
+MANY_FRAMES = 200
+"""From this many labelled frames, a network learns small people without enlarging them."""
 SPEED_WEIGHT = 0.35
 """Doubling the side makes counting four times as slow, so it must cut the error by over a fifth."""
 
@@ -25,7 +25,7 @@ def choose_short_side(
     frames: Sequence[LabelledFrame], region: Floats | None, earlier: Model | None
 ) -> int:
     """The size at which an earlier model follows the labels best; without one, the frames' own."""
-    adapts = sum(frame.points is not None for frame in frames) >= ENOUGH_POINTS
+    adapts = len(frames) >= MANY_FRAMES
     frames = evenly_spaced(frames, 48)
     own = float(np.median([min(frame.read(CELL).size) for frame in frames]))
     if earlier is None:
