@@ -50,12 +50,16 @@ def refuse_to_replace(output: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"{output} is an input; write the output somewhere else")
 
 
+def read_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES // 10**9} GB; split it")
+    return path.read_bytes()
+
+
 def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(f"{path}: over the limit of {MAX_TEXT_BYTES // 10**9} GB; split it")
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    text = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise InputError(f"{path}: not a text file; save it as UTF-8")
     return str(text)

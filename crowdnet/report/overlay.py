@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from crowdnet.inference.zones import Zones
 
 LARGEST = 1080
-FULL_COLOUR = 0.3
+FULL_COLOUR = 0.7
 """People in a cell at which the map is brightest. Fixed, so that frames can be compared."""
 _ZONE_COLOUR = (80, 220, 255)
 
@@ -41,7 +41,7 @@ def draw(
         heat = cv2.resize(np.sqrt((result.density / FULL_COLOUR).clip(0, 1)), size)
         colours = cv2.applyColorMap(cv2.convertScaleAbs(heat, None, 170, 85), cv2.COLORMAP_INFERNO)
         pixels = _blend(
-            pixels, cv2.cvtColor(colours, cv2.COLOR_BGR2RGB), (heat - 0.15).clip(0, 0.7)
+            pixels, cv2.cvtColor(colours, cv2.COLOR_BGR2RGB), (1.5 * (heat - 0.12)).clip(0, 0.6)
         )
 
     image = Image.fromarray(pixels)

@@ -71,7 +71,11 @@ def better_of(fitted: Fitted, earlier: Model, region: Floats | None) -> Fitted:
     untrained = replace(fitted, model=earlier, estimates=estimates)
     before, after = untrained.metrics["mae"], fitted.metrics["mae"]
     log.info("MAE on held-out frames: %.2f before training, %.2f after", before, after)
-    if after <= before:
+    # Empty frames alone would score best with a model that never sees anyone.
+    if after <= before and any(frame.count for frame in fitted.frames):
         return fitted
-    log.warning("Training did not help, so the model keeps its first weights. Label more frames.")
+    log.warning(
+        "Training did not help, so the model keeps its first weights. "
+        "Label more frames, some with people in them."
+    )
     return untrained

@@ -11,7 +11,6 @@ from crowdnet.media.geometry import CELL
 from crowdnet.training.checkpoint import Model
 from crowdnet.training.precision import predict
 
-
 FACTORS = (0.42, 0.625, 0.79, 1.0, 1.33)
 """The sizes that are tried, against the earlier model's own."""
 MAX_ENLARGEMENT = 3.1
@@ -22,10 +21,13 @@ SPEED_WEIGHT = 0.35
 
 
 def choose_short_side(
-    frames: Sequence[LabelledFrame], region: Floats | None, earlier: Model | None
+    frames: Sequence[LabelledFrame], region: Floats | None, earlier: Model | None, learns: bool
 ) -> int:
-    """The size at which an earlier model follows the labels best; without one, the frames' own."""
-    adapts = len(frames) >= MANY_FRAMES
+    """The size at which an earlier model follows the labels best; without one, the frames' own.
+
+    `learns` says whether the backbone will be trained.
+    """
+    adapts = learns and len(frames) >= MANY_FRAMES
     frames = evenly_spaced(frames, 48)
     own = float(np.median([min(frame.read(CELL).size) for frame in frames]))
     if earlier is None:

@@ -8,6 +8,7 @@ from lxml import etree
 
 from crowdnet.data.labels.entries import Entry, Found, Mark, NotLabels
 from crowdnet.errors import InputError
+from crowdnet.media.files import read_bytes
 
 MAX_FRAMES = 5_000_000
 
@@ -15,7 +16,7 @@ MAX_FRAMES = 5_000_000
 def read(path: Path) -> Found:
     try:
         parser = etree.XMLParser(resolve_entities=False, no_network=True)
-        root = etree.fromstring(path.read_bytes().lstrip(), parser)
+        root = etree.fromstring(read_bytes(path).lstrip(), parser)
     except etree.XMLSyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid XML; export it again") from None
     if root.tag != "annotations":
