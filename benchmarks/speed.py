@@ -129,8 +129,8 @@ def inputs(stills, scratch):
     yield "1,200-frame video", [video], len(stills), 3
     yield "12,000-frame video", [repeat_video(video, scratch / "long.mp4", 10)], 10 * len(stills), 1
     for name, size in (("1080p", (1920, 1080)), ("4K", (3840, 2160))):
-        short = write_video(scratch / "short.mp4", stills[:25], size)
-        yield f"{name} video", [repeat_video(short, scratch / "large.mp4", 12)], 300, 1
+        short = write_video(scratch / "short.mp4", stills[:10], size)
+        yield f"{name} video", [repeat_video(short, scratch / "large.mp4", 30)], 300, 1
         large = [scratch / f"{name}{number}.jpg" for number in range(10)]
         for still, path in zip(stills, large, strict=False):
             Image.fromarray(read_image(still).pixels).resize(size).save(path, quality=90)

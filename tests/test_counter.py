@@ -108,6 +108,21 @@ def test_threads_and_map_agree_with_single_calls(counter, stills):
     assert [result.count for result in counter.map(refilled)] == expected
 
 
+def test_no_inference_starts_while_the_first_is_running(model, stills):
+    fresh, events = Counter(model), []
+    infer = fresh.runtime._infer
+
+    def watched(*arguments):
+        events.append("start")
+        outputs = infer(*arguments)
+        events.append("end")
+        return outputs
+
+    fresh.runtime._infer = watched
+    assert len(list(fresh.map(stills))) == len(stills)
+    assert events[:2] == ["start", "end"]
+
+
 @pytest.mark.parametrize("method", ["spawn", "fork"])
 def test_a_used_counter_goes_to_worker_processes(counter, stills, method):
     expected = [counter(path).count for path in stills[:3]]

@@ -5,13 +5,13 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import MALL, picture, publish, quick_fit, table
 
-SEEDS, TEST_EVERY = (0, 1, 2), 4
+SEEDS, TEST_EVERY = (0, 1, 2), 6
 LABELS = {
     **{f"{n} frames": (f"subset.frames={n}",) for n in (20, 50, 200, 800)},
     "over 30 thinned": ("subset.above=30", "subset.keep=0.1"),
     "over 30 removed": ("subset.above=30",),
 }
-DEEP = ("dataset.supervision=counts", "short_side=480", "solver.steps=120", "solver.rounds=1")
+DEEP = ("dataset.supervision=counts", "short_side=480", "solver.steps=100", "solver.rounds=1")
 FAMILIES = {
     "The default network": {
         "`ldl`": (*DEEP, "head=ldl"),

@@ -13,6 +13,10 @@ from crowdnet.media.geometry import Pixels
 
 Outputs = list[NDArray[np.float32]]
 
+# OpenVINO's bindings set themselves up in a process's first inference, and can deadlock with the
+# interpreter's lock if a second thread starts one meanwhile.
+_FIRST_RUN = threading.Lock()
+
 
 class Runtime(Protocol):
     batch: int
@@ -47,16 +51,24 @@ class OpenVino:
         self.threads = min(cores(), 8)
         self.compiled: dict[bool, Any] = {}
         self.idle: dict[bool, list[Any]] = {False: [], True: []}
-        self.lock = threading.Lock()
 
     def run(self, frames: Pixels, many: bool) -> Outputs:
-        with self.lock:
-            if many not in self.compiled:
-                self.compiled[many] = self._compile(many)
-            idle = self.idle[many]
-            request = idle.pop() if idle else self.compiled[many].create_infer_request()
+        if many not in self.compiled:
+            with _FIRST_RUN:
+                if many not in self.compiled:
+                    compiled = self._compile(many)
+                    outputs = self._infer(compiled, frames, many)
+                    self.compiled[many] = compiled
+                    return outputs
+        return self._infer(self.compiled[many], frames, many)
+
+    def _infer(self, compiled: Any, frames: Pixels, many: bool) -> Outputs:
+        try:
+            request = self.idle[many].pop()
+        except IndexError:
+            request = compiled.create_infer_request()
         outputs = list(request.infer([frames], share_inputs=True).to_tuple())
-        idle.append(request)
+        self.idle[many].append(request)
         return outputs
 
     def _compile(self, many: bool) -> Any:
