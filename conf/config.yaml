@@ -21,6 +21,7 @@ start: ready
 keep_better_start: true # keep those weights if they beat the trained ones on held-out frames
 
 short_side: null # the working size in pixels; null chooses it from the data
+steps: null # of gradient descent; null chooses them from the data
 grid: null # cells a side, for the encoders with words; null gives cells of 16 pixels
 
 validation: # whole runs of training frames

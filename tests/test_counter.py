@@ -72,6 +72,15 @@ def test_other_streams_of_one_view_count_alike(counter, image, scale, tolerance)
     assert counter("stream.jpg").count == pytest.approx(counter(image).count, rel=tolerance)
 
 
+@pytest.mark.parametrize("short_side", [None, 160, 80, 32])
+def test_a_jpeg_decodes_alike_from_a_path_and_from_memory(stills, short_side):
+    with stills[0].open("rb") as file:
+        expected = read_image(file, short_side).pixels
+    np.testing.assert_allclose(
+        read_image(stills[0], short_side).pixels, expected.astype(int), atol=2
+    )
+
+
 @pytest.mark.parametrize("rotation", [0, 90, 180, -90])
 def test_a_phone_video_is_turned_upright(image, rotation):
     stored = np.rot90(np.asarray(image), -rotation // 90)

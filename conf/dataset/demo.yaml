@@ -7,3 +7,4 @@ dataset:
   test_frames: 80
 
 short_side: 320
+steps: 600

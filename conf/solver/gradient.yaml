@@ -1,14 +1,16 @@
 # End to end, with AdamW.
 _target_: crowdnet.training.gradient.GradientDescent
-steps: null # null: steps_per_root_frame times the root of the number of frames
+steps: ${steps} # null: steps_per_root_frame times the root of the number of frames
 rate: null # the encoder's; the layers after it learn at three times this
 points:
   steps_per_root_frame: 300
+  min_steps: 1700
   max_steps: 9000
   rate: 1.0e-3 # for new weights
   tuning_rate: 3.0e-4 # for weights that have learned people before
 counts: # for frames of half a megapixel; larger ones get fewer steps
   steps_per_root_frame: 80
+  min_steps: 100
   max_steps: 3000
   rate: 5.0e-4
   tuning_rate: 1.3e-4

@@ -121,7 +121,9 @@ class Counter:
             except InputError as error:
                 outcomes[place] = error
         for size, frames in by_size.items():
-            counts, *maps = self.runtime.run(np.stack(list(frames.values())), many)
+            first, *others = frames.values()
+            batch = np.stack([first, *others]) if others else first[None]
+            counts, *maps = self.runtime.run(batch, many)
             for row, place in enumerate(frames):
                 density = maps[0][row] if maps else None
                 result = Result.of(float(counts[row]), density, self.model.description.spread)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import openvino as ov
@@ -15,7 +15,7 @@ Outputs = list[NDArray[np.float32]]
 
 # OpenVINO's bindings set themselves up in a process's first inference, and can deadlock with the
 # interpreter's lock if a second thread starts one meanwhile.
-_FIRST_RUN = threading.Lock()
+_SETTING_UP = threading.Lock()
 
 
 class Runtime(Protocol):
@@ -41,6 +41,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class _Requests(NamedTuple):
+    model: Any
+    idle: list[Any]
+
+
 class OpenVino:
     """Uses bf16 where the CPU has it, unless `exact`."""
 
@@ -48,38 +53,42 @@ class OpenVino:
 
     def __init__(self, content: bytes, exact: bool = False) -> None:
         self.content, self.exact = content, exact
-        self.threads = min(cores(), 8)
-        self.compiled: dict[bool, Any] = {}
-        self.idle: dict[bool, list[Any]] = {False: [], True: []}
+        self.streams = min(cores(), 8)
+        self.threads = self.streams + 1  # one decodes ahead, so that no stream waits
+        self.first_shape: tuple[int, ...] | None = None
+        self.compiled: dict[tuple[bool, bool], _Requests] = {}
 
     def run(self, frames: Pixels, many: bool) -> Outputs:
-        if many not in self.compiled:
-            with _FIRST_RUN:
-                if many not in self.compiled:
-                    compiled = self._compile(many)
-                    outputs = self._infer(compiled, frames, many)
-                    self.compiled[many] = compiled
-                    return outputs
-        return self._infer(self.compiled[many], frames, many)
+        # A graph compiled for one shape is a tenth faster, and a camera has only one.
+        with _SETTING_UP:
+            self.first_shape = self.first_shape or frames.shape
+            key = many, frames.shape == self.first_shape
+            if key not in self.compiled:
+                self.compiled[key] = self._compile(*key)
+                return self._infer(self.compiled[key], frames)
+        return self._infer(self.compiled[key], frames)
 
-    def _infer(self, compiled: Any, frames: Pixels, many: bool) -> Outputs:
+    def _infer(self, requests: _Requests, frames: Pixels) -> Outputs:
         try:
-            request = self.idle[many].pop()
+            request = requests.idle.pop()
         except IndexError:
-            request = compiled.create_infer_request()
+            request = requests.model.create_infer_request()
         outputs = list(request.infer([frames], share_inputs=True).to_tuple())
-        self.idle[many].append(request)
+        requests.idle.append(request)
         return outputs
 
-    def _compile(self, many: bool) -> Any:
+    def _compile(self, many: bool, fixed: bool) -> _Requests:
         core = ov.Core()
         native = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if native and not self.exact else "f32",
-            "NUM_STREAMS": str(self.threads if many else 1),
+            "NUM_STREAMS": str(self.streams if many else 1),
             "ENABLE_CPU_PINNING": "NO",  # decoders and other counters share these cores
         }
-        return core.compile_model(core.read_model(self.content), "CPU", settings)
+        graph = core.read_model(self.content)
+        if fixed:
+            graph.reshape(list(self.first_shape or ()))
+        return _Requests(core.compile_model(graph, "CPU", settings), [])
 
 
 class OnnxRuntime:

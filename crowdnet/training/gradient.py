@@ -28,12 +28,14 @@ class Recipe:
     """Length and rates for one kind of label. conf/solver/gradient.yaml explains them."""
 
     steps_per_root_frame: float
+    min_steps: int
     max_steps: int
     rate: float
     tuning_rate: float
 
     def steps(self, frames: int) -> float:
-        return min(self.steps_per_root_frame * math.sqrt(frames), self.max_steps)
+        wanted = self.steps_per_root_frame * math.sqrt(frames)
+        return min(max(wanted, self.min_steps), self.max_steps) if frames else 0
 
 
 @dataclass
