@@ -121,7 +121,9 @@ def start_at_mean(network: CrowdNet, framing: Framing, frames: Sequence[Labelled
 @torch.no_grad()
 def match_mean(network: CrowdNet, framing: Framing, frames: Sequence[LabelledFrame]) -> None:
     """Shift every cell's term alike, until the frames' counts add up to their labels."""
-    cells = np.concatenate([np.ravel(density) for _, density in predict(network, framing, frames)])
+    cells = np.concatenate(
+        [np.asarray(cells) for _, cells in predict(network, framing, frames)], axis=None
+    )
     cells = cells[cells > 0].astype(float)
     terms = cells + np.log(-np.expm1(-cells))  # the softplus's inverse
     wanted = sum(frame.count for frame in frames)
