@@ -29,7 +29,8 @@ def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | No
 
     @hydra.main(str(CONF), "config", version_base="1.3")
     def job(composed: DictConfig) -> float | None:
-        show_messages()
+        if is_first_rank():
+            show_messages()
         launch = HydraConfig.get()
         keys = [override.lstrip("+~").partition("=")[0] for override in launch.overrides.task]
         config = plain(composed)
