@@ -5,7 +5,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.harness import MALL, dataset
-from benchmarks.speed import command
+from benchmarks.timing import command
 
 FRAMES = 20_000
 STEPS = 800  # enough to fill the cache of decoded frames

@@ -1,13 +1,10 @@
-"""Time `crowdnet count` and `Counter` beside the bare network and CSRNet's layers.
+"""Time each command and the Python interface, on small and large inputs, beside the bare network.
 
-python -m benchmarks.speed MODEL.onnx [--peer TORCHSCRIPT_FILE]
+python -m benchmarks.speed RUN_FOLDER
 """
 
 import argparse
-import os
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from itertools import cycle, islice
@@ -17,35 +14,14 @@ import av
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import hardware, table
+from benchmarks.harness import MALL, dataset, hardware, table
+from benchmarks.own_camera import write_folder
+from benchmarks.timing import CROWDNET, command, median_seconds, openvino_runner
 from crowdnet import Counter
+from crowdnet.media.geometry import Picture
 from crowdnet.media.images import read_image
 
-CROWDNET = str(Path(sys.executable).with_name("crowdnet"))
-FRAMES = Path(os.environ.get("CROWDNET_DATA", "data"), "mall/mall_dataset/frames")
-# A child inherits its parent's peak memory, so a small process starts the command.
-PEAK = (
-    "import resource, subprocess, sys, time; began = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-    "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
-
-
-def median_seconds(work, repeats):
-    work()
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
-
-
-def command(*arguments, repeats=1):
-    """The whole command's median seconds, and its peak memory in MB."""
-    line = [sys.executable, "-c", PEAK, CROWDNET, *map(str, arguments)]
-    runs = [tuple(map(float, subprocess.check_output(line).split())) for _ in range(repeats)]
-    return statistics.median(run[0] for run in runs), round(max(run[1] for run in runs) * 1.024e-3)
+SIZES = {"1080p": (1920, 1080), "4K": (3840, 2160)}
 
 
 def first_row_seconds(*arguments):
@@ -56,43 +32,14 @@ def first_row_seconds(*arguments):
         return time.perf_counter() - began
 
 
-def bare_seconds(model, pixels, frames=400):
-    """The network alone at OpenVINO's best: a fixed size, every core busy, one frame reused."""
+def bare_seconds(counter, size):
+    """The network alone, on a frame of `size` at its working size."""
     import openvino as ov
 
-    graph = ov.Core().read_model(model)
-    graph.reshape([1, *pixels.shape])
-    queue = ov.AsyncInferQueue(ov.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
-
-    def work():
-        for _ in range(frames):
-            queue.start_async([pixels[None]], share_inputs=True)
-        queue.wait_all()
-
-    return median_seconds(work, 3) / frames
-
-
-def torch_peers(peer):
-    """Seconds a 640x480 frame, network alone. Weights do not change the time."""
-    import torch
-    from torch import nn
-
-    layers, inputs = [], 3
-    for place, width in enumerate(
-        [64, 64, 0, 128, 128, 0, *[256] * 3, 0, *[512] * 6, 256, 128, 64]
-    ):
-        dilation = 1 if place < 13 else 2
-        convolve = width and [nn.Conv2d(inputs, width, 3, 1, dilation, dilation), nn.ReLU(True)]
-        layers += convolve or [nn.MaxPool2d(2)]
-        inputs = width or inputs
-    csrnet, frame = nn.Sequential(*layers, nn.Conv2d(64, 1, 1)), torch.rand(1, 3, 480, 640)
-    with torch.inference_mode():
-        times = {"CSRNet's layers, fp32": median_seconds(lambda: csrnet(frame), 5)}
-        if peer:
-            network = torch.jit.load(peer)
-            frame = frame.to(next(network.parameters()).dtype, memory_format=torch.channels_last)
-            times[peer.stem] = median_seconds(lambda: network(frame), 200)
-    return times
+    picture = Picture(np.zeros((size[1], size[0], 3), np.uint8), size)
+    batch = counter.model.description.fit(picture)[None]
+    run = openvino_runner(ov.Core().read_model(counter.model.content), batch)
+    return median_seconds(lambda: run(100), 3) / 100
 
 
 def write_video(path, images, size):
@@ -122,58 +69,76 @@ def repeat_video(source, path, times):
     return path
 
 
-def inputs(stills, scratch):
-    """For each input: its paths, its number of frames, and how often to time it."""
-    video = write_video(scratch / "mall.mp4", stills, (640, 480))
-    yield "1,200 JPEGs", stills, len(stills), 3
-    yield "1,200-frame video", [video], len(stills), 3
-    yield "12,000-frame video", [repeat_video(video, scratch / "long.mp4", 10)], 10 * len(stills), 1
-    for name, size in (("1080p", (1920, 1080)), ("4K", (3840, 2160))):
-        short = write_video(scratch / "short.mp4", stills[:10], size)
-        yield f"{name} video", [repeat_video(short, scratch / "large.mp4", 30)], 300, 1
-        large = [scratch / f"{name}{number}.jpg" for number in range(10)]
-        for still, path in zip(stills, large, strict=False):
-            Image.fromarray(read_image(still).pixels).resize(size).save(path, quality=90)
-        yield f"{name} JPEGs", list(islice(cycle(large), 300)), 300, 1
+def commands(frames, scratch):
+    """For each: its name, its arguments, its number of frames, and their size."""
+    stills, size = [Path(frame.source) for frame in frames], (640, 480)
+    short = write_video(scratch / "short.mp4", stills[:300], size)
+    video = repeat_video(short, scratch / "mall.mp4", 4)
+    zones = scratch / "zones.yaml"
+    corners = np.array([[0, 0], [0.1, 0], [0.1, 0.1], [0, 0.1]])
+    tiles = ((corners + np.divide(divmod(n, 10), 10)).tolist() for n in range(100))
+    zones.write_text("\n".join(f"z{number}: {tile}" for number, tile in enumerate(tiles)))
+
+    yield "`count`, one JPEG", ["count", stills[0]], 1, size
+    yield "`count`, JPEGs", ["count", *stills], len(stills), size
+    yield "`count`, video", ["count", video], 1200, size
+    yield (
+        "`count`, long video",
+        ["count", repeat_video(short, scratch / "long.mp4", 12)],
+        3600,
+        size,
+    )
+    yield "`count`, video, 100 zones", ["count", video, "--zones", zones], 1200, size
+    yield "`count`, video, MP4 overlay", ["count", short, "--overlay", scratch / "o.mp4"], 300, size
+    for name, large in SIZES.items():
+        clip = write_video(scratch / "clip.mp4", stills[:10], large)
+        clip = repeat_video(clip, scratch / f"{name}.mp4", 20)
+        yield f"`count`, {name} video", ["count", clip], 200, large
+        files = [scratch / f"{name}{number}.jpg" for number in range(10)]
+        for still, path in zip(stills, files, strict=False):
+            Image.fromarray(read_image(still).pixels).resize(large).save(path, quality=90)
+        yield f"`count`, {name} JPEGs", ["count", *islice(cycle(files), 200)], 200, large
+    overlay = ["count", scratch / "1080p.mp4", "--overlay", scratch / "o.mp4"]
+    yield "`count`, 1080p video, MP4 overlay", overlay, 200, SIZES["1080p"]
+    for labelled in (20, len(frames)):
+        folder = write_folder(scratch / f"labelled{labelled}", frames[:labelled], False, None)
+        yield "`eval`", ["eval", folder, "--out", scratch / f"eval{labelled}"], labelled, size
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--peer", type=Path, help="another counter's network, in TorchScript")
-    options = parser.parse_args()
-    stills, counter = sorted(FRAMES.glob("*.jpg"))[800:], Counter(options.model)
-    picture = read_image(stills[0])
-    working = picture.at(counter.model.description.short_side)
+    parser.add_argument("run", type=Path, help="a run on Mall")
+    run = parser.parse_args().run
+    model, frames = run / "model.onnx", dataset(MALL).test
+    counter, stills = Counter(model), [frame.source for frame in frames]
+    picture = read_image(Path(stills[0]))
+    bare = {size: bare_seconds(counter, size) for size in (picture.size, *SIZES.values())}
+    rows = []
 
-    bare = bare_seconds(options.model, working)
-    seconds = {"crowdnet's network alone": bare, **torch_peers(options.peer)}
-    seconds["`Counter` on one array"] = median_seconds(lambda: counter(picture.pixels), 300)
-    seconds["`Counter.map` on JPEGs"] = (
-        median_seconds(lambda: list(counter.map(stills[:300])), 3) / 300
+    def add(name, count, seconds, size=picture.size, megabytes=""):
+        each = seconds / count
+        rates = (1000 * each, round(1 / each), each / bare[size]) if count > 20 else ("",) * 3
+        rows.append((name, count, seconds, *rates, megabytes))
+
+    add("the network alone", 300, 300 * bare[picture.size])
+    add(
+        "`Counter`, an array a call",
+        300,
+        300 * median_seconds(lambda: counter(picture.pixels), 300),
     )
-    memory, first = {}, {}
+    add("`Counter.map`, JPEGs", 300, median_seconds(lambda: list(counter.map(stills[:300])), 3))
     with tempfile.TemporaryDirectory() as scratch:
-        for name, paths, frames, repeats in inputs(stills, Path(scratch)):
-            arguments, row = ("count", *paths, "--model", options.model), f"`count`, {name}"
-            total, memory[row] = command(*arguments, repeats=repeats)
-            seconds[row], first[row] = total / frames, first_row_seconds(*arguments)
+        for name, arguments, count, size in commands(frames, Path(scratch)):
+            seconds, megabytes = command(*arguments, "--model", model)
+            add(name, count, seconds, size, megabytes)
+        first = first_row_seconds("count", Path(scratch, "long.mp4"), "--model", model)
+        exporting, _ = command("export", run / "model.ckpt", "--out", Path(scratch, "again.onnx"))
 
-    print(f"{hardware()}; working size {working.shape[1]}x{working.shape[0]}\n")
-    header = ["", "ms a frame", "Frames a second", "Times the network", "First row, s", "Peak MB"]
-    rows = [
-        (
-            name,
-            1000 * each,
-            float(np.round(1 / each, 1)),
-            each / bare,
-            first.get(name, ""),
-            memory.get(name, ""),
-        )
-        for name, each in seconds.items()
-    ]
-    print(table(header, rows))
-    print(f"\n`crowdnet --help`: {command('--help', repeats=5)[0]:.2f} s")
+    print(f"{hardware()}; short side {counter.model.description.short_side}\n")
+    header = ["", "Frames", "Seconds", "ms a frame", "Frames a second", "Times the network"]
+    print(table([*header, "Peak MB"], rows))
+    print(f"\nA video's first row: {first:.2f} s. `export`: {exporting:.1f} s.", end=" ")
+    print(f"`--help`: {command('--help', repeats=5)[0]:.2f} s.")
 
 
 if __name__ == "__main__":

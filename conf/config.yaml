@@ -19,6 +19,7 @@ seed: 0
 # With a backbone other than the ready model's, ready means pretrained.
 start: ready
 keep_better_start: true # keep those weights if they beat the trained ones on held-out frames
+int8: true # export in int8, if that moves the counts of held-out frames by under 1%
 
 short_side: null # the working size in pixels; null chooses it from the data
 steps: null # of gradient descent; null chooses them from the data

@@ -128,9 +128,12 @@ def evaluate(
 def export(
     checkpoint: Annotated[Path, Argument(help="A run's model.ckpt.")],
     out: Annotated[_Path, Option(metavar="FILE", help="Default: beside the checkpoint.")] = None,
+    int8: Annotated[
+        bool, Option("--int8/--float", help="int8, where training found it safe, is faster.")
+    ] = True,
 ) -> None:
     """Turn a checkpoint into a self-contained ONNX model."""
     from crowdnet.commands.export import export_checkpoint
 
     with exit_on_error():
-        export_checkpoint(checkpoint, out)
+        export_checkpoint(checkpoint, out, int8)

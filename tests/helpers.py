@@ -22,6 +22,7 @@ TINY = [
     "dataset.test_frames=4",
     "short_side=96",
     "start=random",
+    "int8=false",
     "logger=csv",
     "trainer.accelerator=cpu",
     "validation.runs=1",

@@ -13,6 +13,7 @@ from crowdnet import InputError
 from crowdnet.model.backbones import MobileNet, ResNet
 from crowdnet.model.encoders import CellSum, SpatialPyramid, WeightedVLAD
 from crowdnet.model.heads import Head, LabelDistribution, MaximumEntropy, Prediction
+from crowdnet.model.layers import ConvNorm
 from crowdnet.model.network import CrowdNet
 from crowdnet.model.pooling import LocalityAwarePooling, area_resize
 from crowdnet.training.codebook import start_codebook
@@ -206,3 +207,28 @@ def test_settings_that_cannot_work_are_refused():
     with pytest.raises(InputError, match="one logit a count"):
         CrowdNet(MobileNet(), CellSum(16, 8), MaximumEntropy(64, 10))
     assert not CrowdNet(MobileNet(), WeightedVLAD(16, 8, grid=20), Head(6400)).takes_crops
+
+
+def test_a_folded_norm_gives_the_values_and_gradients_of_the_plain_one():
+    layer, maps = ConvNorm.new(5, 7, 3), torch.randn(2, 5, 6, 6)
+    layer(3 * maps + 1)
+    conv, norm = layer.eval()
+    torch.nn.init.normal_(norm.weight)
+    outputs = layer(maps), norm(conv(maps)).relu()
+    assert_close(*outputs)
+    weights = list(layer.parameters())
+    assert_close(
+        *(torch.autograd.grad(out.sum(), weights) for out in outputs), atol=1e-4, rtol=1e-4
+    )
+
+
+@torch.no_grad()
+def test_the_encoders_stages_compute_what_timms_do():
+    import timm
+
+    encoder, maps = timm.create_model(MobileNet.timm_name, in_chans=1), torch.randn(4, 1, 64, 64)
+    encoder(maps)
+    encoder.eval()
+    early = encoder.conv_stem, encoder.bn1, *encoder.blocks[:3], encoder.blocks[3][:2]
+    expected = torch.nn.Sequential(*early)(maps)
+    assert_close(torch.nn.Sequential(*MobileNet().cut(encoder)[0]).eval()(maps), expected)

@@ -6,13 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdnet.data.augment import Augmentation, empty_scene
+from crowdnet.data.augment import GREY, RGB, Augmentation, empty_scene
 from crowdnet.data.datamodule import Crops, CrowdData, Schedule
 from crowdnet.data.records import LabelledFrame
 from crowdnet.data.samples import FrameCache, Framing, Sampler, spread_points
 from crowdnet.data.splits import Split, cross_splits, hold_out, subset
 from crowdnet.inference.counter import Result
 from crowdnet.media.geometry import Picture, working_size
+from crowdnet.model.backbones import luma
 from crowdnet.training.calibration import calibrate, held_out_gain
 
 SEEDS = st.integers(0, 10**6)
@@ -54,9 +55,17 @@ def test_a_crops_map_stays_on_its_person(seed, size):
 
 @given(SEEDS)
 def test_restyling_keeps_the_size(seed):
-    rng = np.random.default_rng(seed)
-    changed = Augmentation(colour=0.5, grey=0.3, degrade=1).restyle(empty_scene(64, rng), rng)
-    assert (changed.shape, changed.dtype) == ((64, 64, 3), np.uint8)
+    rng, changes = np.random.default_rng(seed), Augmentation(colour=0.5, grey=0.3, degrade=1)
+    for channels, shape in ((RGB, (64, 64, 3)), (GREY, (64, 64))):
+        changed = changes.restyle(empty_scene(64, rng), rng, 1, channels)
+        assert (changed.shape, changed.dtype) == (shape, np.uint8)
+
+
+def test_a_grey_sample_is_what_the_backbone_would_make_of_the_frame():
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(0, 256, (32, 32, 3), np.uint8)
+    expected = luma(torch.from_numpy(pixels).permute(2, 0, 1)[None].float())[0, 0]
+    assert np.abs(Augmentation().restyle(pixels, rng, 1, GREY) - expected.numpy()).max() < 0.6
 
 
 def test_ranks_share_the_samples_that_one_device_would_draw():

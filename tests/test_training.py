@@ -10,6 +10,7 @@ import sys
 import time
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import layouts
 import numpy as np
@@ -23,6 +24,7 @@ from crowdnet.commands.export import export_checkpoint
 from crowdnet.training import entry
 from crowdnet.training.checkpoint import Model
 from crowdnet.training.config import CONF, build, check_targets, compose
+from crowdnet.training.export import Graph
 
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 HEIGHTS = "encoder.heights=[[0.3,0.12],[0.9,0.24]]"
@@ -75,9 +77,8 @@ def test_the_export_stands_alone_in_onnx_runtime(model, stills):
     assert json.loads(session.get_modelmeta().custom_metadata_map["crowdnet"])["short_side"] > 0
     frames = np.stack([pixels_of(path)[:208, :272] for path in stills[:3]])
     counts, density = session.run(None, {"frames": frames})
-    with torch.no_grad():
-        expected = Model.load(model.with_suffix(".ckpt")).network(torch.from_numpy(frames))
-    np.testing.assert_allclose(counts, expected.count, atol=0.02)
+    expected = Graph(Model.load(model.with_suffix(".ckpt"))).counts([frames])
+    np.testing.assert_allclose(counts, expected, rtol=0.02, atol=0.05)
     assert density.shape == (3, 13, 17)
 
 
@@ -177,6 +178,13 @@ def test_a_run_never_overwrites_another(demo_run):
     with pytest.raises(InputError, match="has finished"):
         entry.train({"resume": demo_run})
     assert (demo_run / "model.onnx").exists()
+
+
+def test_a_late_failure_keeps_what_was_learned():
+    failing = patch("crowdnet.training.run.export", side_effect=OSError("disk full"))
+    with failing, pytest.raises(OSError, match="disk full"):
+        train("run", "experiment=lbp", base=TINY)
+    assert entry.train({"resume": "run"})["test"]["frames"] == 4
 
 
 def test_a_loss_that_turns_nan_stops_the_run():

@@ -7,7 +7,9 @@ defaults:
 start: pretrained
 short_side: 768
 solver:
-  steps: 48000
-  rate: 5.0e-4
-  rounds: 24
+  steps: 36000
+  rate: 3.0e-4
+  weight_decay: 0.05
+  early_crops: 10
+  rounds: 12
   cache_megabytes: 2000

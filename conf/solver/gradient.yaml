@@ -1,4 +1,4 @@
-# End to end, with AdamW.
+# End to end, with Muon for the dense convolutions and AdamW for the rest.
 _target_: crowdnet.training.gradient.GradientDescent
 steps: ${steps} # null: steps_per_root_frame times the root of the number of frames
 rate: null # the encoder's; the layers after it learn at three times this
@@ -6,7 +6,7 @@ points:
   steps_per_root_frame: 300
   min_steps: 1700
   max_steps: 9000
-  rate: 1.0e-3 # for new weights
+  rate: 4.0e-4 # for new weights
   tuning_rate: 3.0e-4 # for weights that have learned people before
 counts: # for frames of half a megapixel; larger ones get fewer steps
   steps_per_root_frame: 80

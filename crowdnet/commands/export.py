@@ -16,12 +16,14 @@ from crowdnet.training.export import export
 log = logging.getLogger(__name__)
 
 
-def export_checkpoint(checkpoint: Path, out: Path | None) -> None:
+def export_checkpoint(checkpoint: Path, out: Path | None, int8: bool = True) -> None:
     out = out or checkpoint.with_suffix(".onnx")
     refuse_to_replace(out, [checkpoint])
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out}: --out takes a .onnx file")
     model = Model.load(checkpoint)
+    if not int8:
+        model.int8 = None
     pictures, kind = [read_image(path) for path in _frames_of_run(checkpoint.parent)], "the run's"
     if not pictures:
         with tempfile.TemporaryDirectory() as scratch:
@@ -29,7 +31,10 @@ def export_checkpoint(checkpoint: Path, out: Path | None) -> None:
             pictures, kind = [frame.read(None) for frame in drawn], "generated"
     out.parent.mkdir(parents=True, exist_ok=True)
     difference = export(model, out, pictures)
-    log.info("Wrote %s. On %s and blank frames it is within %.4f people.", out, kind, difference)
+    log.info(
+        "Wrote %s, in %s. On %s and blank frames it is within %.4f people.",
+        *(out, "int8" if model.int8 else "floating point", kind, difference),
+    )
     if checkpoint.parent.name == "progress":
         log.warning("This run has not finished, so its intervals are not calibrated.")
 

@@ -5,8 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from crowdnet.media.geometry import Pixels, resize, size_of
+from crowdnet.media.geometry import LUMA, Pixels, resize, size_of
+
+Channels = NDArray[np.float64]
+"""(channels, 3): what a backbone sees of red, green and blue. Grey is a third of the work."""
+RGB: Channels = np.eye(3)
+GREY: Channels = np.array([LUMA])
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,12 @@ class Augmentation:
         stretch = np.exp(rng.uniform(-self.aspect, self.aspect))
         return zoom * stretch, zoom / stretch
 
-    def restyle(self, pixels: Pixels, rng: Generator, zoom: float = 1.0) -> Pixels:
-        """Change light and colour, then imitate another lens, sensor and codec."""
-        if self.colour:
-            pixels = _recolour(pixels, rng, self.colour, grey=rng.random() < self.grey)
-        if rng.random() >= self.degrade:
-            return pixels
+    def restyle(self, pixels: Pixels, rng: Generator, zoom: float, channels: Channels) -> Pixels:
+        """Change light and colour, keep `channels`, and imitate another lens, sensor and codec."""
+        pixels = _recolour(pixels, rng, self.colour, channels, grey=rng.random() < self.grey)
+        return self._degrade(pixels, rng, zoom) if rng.random() < self.degrade else pixels
+
+    def _degrade(self, pixels: Pixels, rng: Generator, zoom: float) -> Pixels:
         size = size_of(pixels)
         # A sample that is already enlarged has little detail left to lose.
         shrink = _log_uniform(rng, 1, max(1, self.coarsest / max(zoom, 1)))
@@ -53,7 +59,8 @@ class Augmentation:
             pixels = np.asarray(cv2.addWeighted(pixels, 1, noise, amount, -128 * amount))
         if rng.random() < 0.6:
             quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 90))]
-            pixels = np.asarray(cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], 1))
+            _, encoded = cv2.imencode(".jpg", pixels, quality)
+            pixels = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))
         return resize(pixels, size)
 
 
@@ -82,12 +89,14 @@ def _log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _recolour(pixels: Pixels, rng: Generator, strength: float, grey: bool) -> Pixels:
+def _recolour(
+    pixels: Pixels, rng: Generator, strength: float, channels: Channels, grey: bool
+) -> Pixels:
     saturation = 0.0 if grey else np.exp(rng.uniform(-1.2, 0.9) * strength)
-    mix = saturation * np.eye(3) + (1 - saturation) * np.array([[0.299, 0.587, 0.114]] * 3)
+    mix = saturation * RGB + (1 - saturation) * GREY
     if not grey:
         mix *= np.exp(rng.uniform(-0.3, 0.3, (3, 1)) * strength)
     gamma, contrast, light = np.exp(rng.uniform([-1, -1, -0.8], [1, 0.7, 0.5]) * strength)
     curve = light * (0.45 + contrast * (np.linspace(0, 1, 256) ** gamma - 0.45))
     table = (curve.clip(0, 1) * 255).round().astype(np.uint8)
-    return np.asarray(cv2.LUT(cv2.transform(pixels, mix), table))
+    return np.asarray(cv2.LUT(cv2.transform(pixels, channels @ mix), table))

@@ -1,7 +1,7 @@
 """Cut labelled frames into the batches that a network trains on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +10,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from crowdnet.data.augment import Augmentation, empty_scene
+from crowdnet.data.augment import RGB, Augmentation, Channels, empty_scene
 from crowdnet.data.records import Floats, LabelledFrame, region_cells
 from crowdnet.media.geometry import CELL, Picture, Pixels, resize, size_of, working_size
 
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
             None if maps[0] is None else torch.from_numpy(np.stack(maps))
             for maps in (regions, densities)
         )
-        frames = torch.from_numpy(np.stack(pixels))
+        frames = torch.from_numpy(np.stack([np.atleast_3d(each) for each in pixels]))
         return cls(frames, torch.tensor(counts, dtype=torch.float32), region, density)
 
 
@@ -100,13 +100,16 @@ class Sampler:
     framing: Framing
     augmentation: Augmentation
     cache: FrameCache
+    channels: Channels = field(default_factory=lambda: RGB)
 
     def whole(self, frame: LabelledFrame, rng: Generator) -> Sample:
         sample = self.framing.whole(self.cache.get(frame, self.framing.short_side), frame.count)
         if rng.random() < self.augmentation.empty:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
         # One number a frame is too little to learn the scene and its variations both.
-        return self._augment(sample, rng) if rng.random() < self.augmentation.whole else sample
+        if rng.random() < self.augmentation.whole:
+            return self._augment(sample, rng)
+        return sample._replace(pixels=np.asarray(cv2.transform(sample.pixels, self.channels)))
 
     def crop(self, frame: LabelledFrame, rng: Generator, side: int) -> Sample:
         """A crop is labelled as if it were a frame: a point counts in full if it lies inside."""
@@ -146,4 +149,4 @@ class Sampler:
         if rng.random() < self.augmentation.flip:
             pixels = np.asarray(cv2.flip(pixels, 1))
             maps = [None if cells is None else cells[:, ::-1] for cells in maps]
-        return Sample(self.augmentation.restyle(pixels, rng, zoom), count, *maps)
+        return Sample(self.augmentation.restyle(pixels, rng, zoom, self.channels), count, *maps)

@@ -17,7 +17,7 @@ from crowdnet.errors import FrameError, InputError
 from crowdnet.inference.intervals import interval, label_distribution
 from crowdnet.inference.model_file import READY, ModelFile
 from crowdnet.inference.runtimes import open_runtime
-from crowdnet.media.geometry import Picture, Pixels, Size, resize, same_shape
+from crowdnet.media.geometry import Picture, Pixels, Size, same_shape
 from crowdnet.media.images import AnyImage, as_picture
 
 if TYPE_CHECKING:
@@ -136,14 +136,12 @@ class Counter:
         if self.zones:
             self.zones.on(picture.size)  # refuses a frame that they were not drawn for
         view = self.model.description.view
-        if view is None:
-            return picture.at(self.model.description.short_side)
-        if not same_shape(picture.size, view):
+        if view and not same_shape(picture.size, view):
             raise FrameError(
                 f"this {picture.size[0]}x{picture.size[1]} frame has another shape than the "
                 f"{view[0]}x{view[1]} view that the model is tied to; use that camera's frames"
             )
-        return resize(picture.pixels, (view[0], view[1]))
+        return self.model.description.fit(picture)
 
 
 def _or_raise(outcome: Result | InputError) -> Result:

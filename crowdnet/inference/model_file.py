@@ -8,7 +8,7 @@ from pathlib import Path
 import openvino as ov
 
 from crowdnet.errors import InputError
-from crowdnet.media.geometry import Size
+from crowdnet.media.geometry import Picture, Pixels, Size, resize
 
 FORMAT = 1
 READY = Path(__file__).parents[1] / "ready"
@@ -28,6 +28,12 @@ class Description:
     exact: bool = False
     """Whether the graph needs 32-bit floats throughout, as thresholds on grey levels do."""
 
+    def fit(self, picture: Picture) -> Pixels:
+        """A frame at the working size."""
+        if self.view is None:
+            return picture.at(self.short_side)
+        return resize(picture.pixels, (self.view[0], self.view[1]))
+
     def metadata(self) -> dict[str, str]:
         fields = json.dumps({"format": FORMAT, **asdict(self)}, separators=(",", ":"))
         return {"crowdnet": fields, "sha256": UNSEALED}
@@ -40,7 +46,7 @@ def seal(content: bytes) -> bytes:
 
 
 def check_format(version: object, supported: int, name: object) -> None:
-    if version != supported:
+    if version not in range(1, supported + 1):
         raise InputError(f"{name}: format {version} is from a newer crowdnet; upgrade crowdnet")
 
 

@@ -60,13 +60,15 @@ class OpenVino:
 
     def run(self, frames: Pixels, many: bool) -> Outputs:
         # A graph compiled for one shape is a tenth faster, and a camera has only one.
+        if requests := self.compiled.get((many, frames.shape == self.first_shape)):
+            return self._infer(requests, frames)
         with _SETTING_UP:
             self.first_shape = self.first_shape or frames.shape
             key = many, frames.shape == self.first_shape
-            if key not in self.compiled:
-                self.compiled[key] = self._compile(*key)
-                return self._infer(self.compiled[key], frames)
-        return self._infer(self.compiled[key], frames)
+            requests = self.compiled.get(key) or self._compile(*key)
+            outputs = self._infer(requests, frames)
+            self.compiled[key] = requests
+        return outputs
 
     def _infer(self, requests: _Requests, frames: Pixels) -> Outputs:
         try:

@@ -15,6 +15,9 @@ Size = tuple[int, int]
 CELL = 16
 """The side of a cell at the working size, in pixels."""
 
+LUMA = (0.299, 0.587, 0.114)
+"""The shares of red, green and blue in a grey level, as in JPEG."""
+
 MAX_ASPECT = 4
 """A frame longer than this many short sides is shrunk further, which bounds its memory."""
 

@@ -8,17 +8,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from crowdnet.media.geometry import LUMA
+from crowdnet.model.layers import ConvNorm, with_conv_norms
+
 
 def luma(frames: Tensor) -> Tensor:
-    """(batch, 3, height, width) -> (batch, 1, height, width), with JPEG's weights."""
+    """(batch, 3 or 1, height, width) -> (batch, 1, height, width)"""
+    if frames.shape[1] == 1:
+        return frames
     with torch.autocast(frames.device.type, enabled=False):
-        return F.conv2d(frames, frames.new_tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1))
+        return F.conv2d(frames, frames.new_tensor(LUMA).view(1, 3, 1, 1))
 
 
 class Backbone(nn.Module):
     """(batch, 3, height, width) -> (batch, attributes, height / stride, width / stride)."""
 
     stride = 8
+    colour = True
+    """Without colour it also takes frames of one channel."""
     mean: Tensor
     std: Tensor
 
@@ -55,18 +62,21 @@ class LearnedAttributes(Backbone):
 
     def __init__(self, attributes: int = 16, width: int = 48, colour: bool = False) -> None:
         super().__init__(attributes)
-        self.inputs = 3 if colour else 1
+        self.colour, self.inputs = colour, 3 if colour else 1
         stages, channels = self.cut(timm.create_model(self.timm_name, in_chans=self.inputs))
         self.stages = nn.ModuleList(stages)
-        self.laterals = nn.ModuleList(_block(inputs, width, 1) for inputs in channels)
-        self.decoder = nn.Sequential(_block(width, width, 3), nn.Conv2d(width, attributes, 1))
+        self.laterals = nn.ModuleList(ConvNorm.new(inputs, width, 1) for inputs in channels)
+        self.decoder = nn.Sequential(ConvNorm.new(width, width, 3), nn.Conv2d(width, attributes, 1))
 
     def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
         """The stages to keep, and the channels that each puts out."""
         raise NotImplementedError
 
     def normalise(self, frames: Tensor) -> Tensor:
-        return super().normalise(frames) if self.inputs == 3 else (luma(frames) - 0.45) / 0.226
+        if self.colour:
+            return super().normalise(frames)
+        # One channel fits either layout, and torch would pick the one that is five times slower.
+        return ((luma(frames) - 0.45) / 0.226).to(memory_format=torch.channels_last)
 
     def logits(self, frames: Tensor) -> Tensor:
         levels = []
@@ -97,16 +107,14 @@ class MobileNet(LearnedAttributes):
     timm_name = "mobilenetv4_conv_small.e2400_r224_in1k"
 
     def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
-        # The stem's and the 5x5 filters' gradients, and strided depthwise gradients in bf16,
-        # have no fast kernel on a CPU. Doing without them makes a step 2.5 times as fast.
-        stem = nn.Sequential(encoder.conv_stem, encoder.bn1).requires_grad_(False)
-        for parent in list(encoder.blocks.modules()):
-            conv = getattr(parent, "conv", None)
-            if isinstance(conv, nn.Conv2d) and conv.groups > 1:
-                conv.requires_grad_(conv.kernel_size == (3, 3))
-                if conv.stride != (1, 1):
-                    parent.conv = _FullPrecisionOnCpu(conv)
-        blocks = encoder.blocks
+        # The first layers' gradients cost the most and teach the least, and the 5x5 filters'
+        # have no fast kernel on a CPU.
+        stem = ConvNorm({"0": encoder.conv_stem, "1": encoder.bn1}, relu=True).requires_grad_(False)
+        blocks: Any = with_conv_norms(encoder.blocks)
+        blocks[0].requires_grad_(False)
+        for layer in blocks.modules():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (5, 5):
+                layer.requires_grad_(False)
         return [nn.Sequential(stem, blocks[0], blocks[1]), blocks[2], blocks[3][:2]], [64, 96, 128]
 
 
@@ -118,22 +126,3 @@ class ResNet(LearnedAttributes):
     def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
         early = encoder.conv1, encoder.bn1, encoder.act1, encoder.maxpool, encoder.layer1
         return [nn.Sequential(*early, encoder.layer2), encoder.layer3], [128, 256]
-
-
-class _FullPrecisionOnCpu(nn.Module):
-    def __init__(self, layer: nn.Module) -> None:
-        super().__init__()
-        self.layer = layer
-
-    def forward(self, maps: Tensor) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
-            output: Tensor = self.layer(maps.float())
-        return output.to(maps.dtype)
-
-
-def _block(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )

@@ -1,6 +1,6 @@
 """Draw a result on its frame: the map of people, the zones and the count."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import cv2
@@ -32,47 +32,53 @@ def draw(
     size: Size,
     zones: "Zones | None" = None,
     region: list[list[float]] | None = None,
-) -> Image.Image:
+) -> Pixels:
     pixels = resize(picture.pixels, size)
-    if region is not None:
-        outside = 0.6 * (1 - cv2.resize(np.array(region, np.float32), size))
-        pixels = _blend(pixels, np.zeros_like(pixels), outside)
-    if result.density is not None:
-        heat = cv2.resize(np.sqrt((result.density / FULL_COLOUR).clip(0, 1)), size)
-        colours = cv2.applyColorMap(cv2.convertScaleAbs(heat, None, 170, 85), cv2.COLORMAP_INFERNO)
-        pixels = _blend(
-            pixels, cv2.cvtColor(colours, cv2.COLOR_BGR2RGB), (1.5 * (heat - 0.12)).clip(0, 0.6)
-        )
-
-    image = Image.fromarray(pixels)
-    pen, unit = ImageDraw.Draw(image), max(12, min(size) // 26)
+    pixels = pixels.copy() if result.density is None else _tinted(pixels, result.density, region)
+    unit = max(12, min(size) // 26)
     for name, polygon in zones.on(picture.size).items() if zones else ():
-        corners = (np.array(polygon.exterior.coords) * size_of(pixels)).ravel().tolist()
-        pen.line(corners, fill=_ZONE_COLOUR, width=max(2, unit // 8), joint="curve")
-        middle = polygon.representative_point()
-        place = np.clip(middle.x, 0.1, 0.9) * size[0], np.clip(middle.y, 0.1, 0.9) * size[1]
-        _label(pen, place, f"{name}: {result.zones[name]:.1f}", unit, "mm", _ZONE_COLOUR)
+        corners = (np.array(polygon.exterior.coords) * size).round().astype(np.int32)
+        cv2.polylines(pixels, [corners], True, _ZONE_COLOUR, max(2, unit // 10), cv2.LINE_AA)
+        label = _label(f"{name}: {result.zones[name]:.1f}", unit, _ZONE_COLOUR)
+        middle = np.array(polygon.representative_point().coords[0]) * size
+        _paste(label, pixels, *(middle - np.array(size_of(label)) / 2))
     caption = f"{result.count:.1f} people ({result.low:.0f} to {result.high:.0f})"
-    _label(pen, (unit / 2, size[1] - unit / 2), caption, round(1.2 * unit), "lb", (255, 255, 255))
-    return image
+    label = _label(caption, round(1.2 * unit), (255, 255, 255))
+    _paste(label, pixels, unit / 4, size[1] - len(label) - unit / 4)
+    return pixels
 
 
-def _blend(under: Pixels, over: np.ndarray, share: np.ndarray) -> Pixels:
-    return np.asarray(cv2.blendLinear(under, over, 1 - share, share))
+def _tinted(pixels: Pixels, density: np.ndarray, region: list[list[float]] | None) -> Pixels:
+    """Lay the map over a frame, and dim what is outside the region.
+
+    Both layers are worked out small, so that the frame's own pixels take only two operations.
+    """
+    heat = cv2.resize(np.sqrt((density / FULL_COLOUR).clip(0, 1)), None, fx=3, fy=3)
+    share = (1.5 * (heat - 0.12)).clip(0, 0.6)
+    colours = cv2.applyColorMap(cv2.convertScaleAbs(heat, None, 170, 85), cv2.COLORMAP_INFERNO)
+    added = (colours[..., ::-1] * share[..., None]).astype(np.uint8)
+    kept = 1 - share
+    if region is not None:
+        kept *= 0.4 + 0.6 * cv2.resize(np.array(region, np.float32), size_of(heat))
+    levels = cv2.resize(cv2.convertScaleAbs(kept, None, 255), size_of(pixels))
+    dimmed = cv2.multiply(pixels, cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB), scale=1 / 255)
+    return np.asarray(cv2.add(dimmed, cv2.resize(added, size_of(pixels)), dimmed))
 
 
-def _label(
-    pen: ImageDraw.ImageDraw,
-    place: tuple[float, float],
-    text: str,
-    size: int,
-    anchor: str,
-    colour: tuple[int, int, int],
-) -> None:
-    text, font, margin = " ".join(text.split()), _font(size), size / 4
-    left, top, right, bottom = pen.textbbox(place, text, font, anchor)
-    pen.rectangle((left - margin, top - margin, right + margin, bottom + margin), fill=(20, 20, 20))
-    pen.text(place, text, colour, font, anchor)
+@lru_cache(maxsize=1024)
+def _label(text: str, size: int, colour: tuple[int, int, int]) -> Pixels:
+    text, font, margin = " ".join(text.split()), _font(size), size // 4
+    left, top, right, bottom = map(round, font.getbbox(text))
+    image = Image.new("RGB", (right - left + 2 * margin, bottom - top + 2 * margin), (20, 20, 20))
+    ImageDraw.Draw(image).text((margin - left, margin - top), text, colour, font)
+    return np.asarray(image)
+
+
+def _paste(label: Pixels, pixels: Pixels, left: float, top: float) -> None:
+    """A label that would stick out of the frame moves inside it."""
+    label = label[: pixels.shape[0], : pixels.shape[1]]
+    x, y = np.clip((left, top), 0, np.subtract(size_of(pixels), size_of(label))).astype(int)
+    pixels[y : y + label.shape[0], x : x + label.shape[1]] = label
 
 
 @cache

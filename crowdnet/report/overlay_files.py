@@ -6,11 +6,14 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
+import numpy as np
 from PIL import Image, ImageOps
 
 from crowdnet.errors import InputError
 from crowdnet.inference.sources import Frame, Source
 from crowdnet.media.files import is_image, is_video
+from crowdnet.media.geometry import Pixels, size_of
 
 STILLS_PER_SECOND = 5
 _TICK = Fraction(1, 1000)
@@ -20,9 +23,9 @@ class OverlayFiles:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def add(self, frame: Frame, image: Image.Image) -> None:
+    def add(self, frame: Frame, pixels: Pixels) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        image.save(self.path)
+        Image.fromarray(pixels).save(self.path)
 
     def close(self) -> None:
         pass
@@ -33,14 +36,14 @@ class _Folder(OverlayFiles):
         super().__init__(path)
         self.taken: set[str] = set()
 
-    def add(self, frame: Frame, image: Image.Image) -> None:
+    def add(self, frame: Frame, pixels: Pixels) -> None:
         name = "stream" if "://" in frame.source else Path(frame.source).stem
         name += "" if frame.number is None else f"_{frame.number:06d}"
         if name.casefold() in self.taken:  # as cam1/0001.jpg and cam2/0001.jpg would be
             name += f"_{len(self.taken)}"
         self.taken.add(name.casefold())
         self.path.mkdir(parents=True, exist_ok=True)
-        image.save(self.path / f"{name}.overlay.jpg", quality=90)
+        Image.fromarray(pixels).save(self.path / f"{name}.overlay.jpg", quality=90)
 
 
 class _Video(OverlayFiles):
@@ -50,22 +53,24 @@ class _Video(OverlayFiles):
     previous: Frame | None = None
     clock = 0.0
 
-    def add(self, frame: Frame, image: Image.Image) -> None:
+    def add(self, frame: Frame, pixels: Pixels) -> None:
         if self.stream is None:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # In fragments, so that what a kill leaves behind still plays.
             fragments = {"movflags": "frag_keyframe+empty_moov+default_base_moof"}
             self.file = av.open(str(self.path.absolute()), "w", options=fragments)
-            settings = {"preset": "veryfast", "tune": "zerolatency", "g": "50"}
+            settings = {"preset": "ultrafast", "tune": "zerolatency", "g": "50"}
             self.stream = self.file.add_stream("h264", options=settings, time_base=_TICK)
-            self.stream.width, self.stream.height = image.size
+            self.stream.width, self.stream.height = size_of(pixels)
             self.stream.pix_fmt = "yuv420p"
         if self.previous:
             self.clock += _pause(self.previous, frame)
         self.previous = frame
-        picture = av.VideoFrame.from_image(
-            ImageOps.pad(image, (self.stream.width, self.stream.height))
-        )
+        size = self.stream.width, self.stream.height
+        if size_of(pixels) != size:
+            pixels = np.asarray(ImageOps.pad(Image.fromarray(pixels), size))
+        planes = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         picture.pts, picture.time_base = round(self.clock / _TICK), _TICK
         self.file.mux(self.stream.encode(picture))
 

@@ -56,10 +56,11 @@ class Report:
     @cached_property
     def worst_pictures(self) -> list[Image.Image]:
         pictures = [(row.frame.read(_PICTURE_SIDE), result) for row, result in self.worst]
-        return [
+        drawn = (
             overlay.draw(picture, result, overlay.overlay_size(picture.size, _PICTURE_SIDE))
             for picture, result in pictures
-        ]
+        )
+        return list(map(Image.fromarray, drawn))
 
 
 def write_page(path: Path, report: Report) -> None:

@@ -11,7 +11,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.plugins import TorchCheckpointIO
 from tqdm import tqdm
 
-from crowdnet.training.checkpoint import replacing
+from crowdnet.training.checkpoint import read_checkpoint, replacing
 
 # On import, so that it holds in spawned ranks too. None of this is for a user to act on.
 for _name in ("lightning", "lightning.pytorch", "lightning.fabric"):
@@ -59,7 +59,12 @@ class SaveEachRound(Callback):
         trainer.save_checkpoint(self.path, weights_only=False)
 
 
-class AtomicCheckpoints(TorchCheckpointIO):
+class SafeCheckpoints(TorchCheckpointIO):
+    """Has Lightning write and read as the rest of crowdnet does."""
+
+    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))
+
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *args: Any, **kw: Any) -> None:
         with replacing(Path(path)) as partial:
             torch.save(checkpoint, partial)

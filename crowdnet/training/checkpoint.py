@@ -12,10 +12,11 @@ from hydra.utils import get_class
 
 from crowdnet.errors import InputError
 from crowdnet.inference.model_file import Description, check_format
+from crowdnet.model.int8 import Int8
 from crowdnet.model.network import CrowdNet
 from crowdnet.training.config import Config, build, check_targets
 
-FORMAT = 1
+FORMAT = 2
 STAGES = ("backbone", "encoder", "head")
 _PREFIX = "network."  # as the LightningModule names it, so that its checkpoints load too
 
@@ -45,10 +46,16 @@ class Model:
     network: CrowdNet
     architecture: Config
     description: Description
+    int8: Int8 | None = None
+    """How it is rounded on export. The network itself stays in floating point."""
 
     def header(self) -> dict[str, Any]:
-        described = asdict(self.description)
-        return {"format": FORMAT, "architecture": self.architecture, "description": described}
+        return {
+            "format": FORMAT,
+            "architecture": self.architecture,
+            "description": asdict(self.description),
+            "int8": self.int8 and asdict(self.int8),
+        }
 
     def save(self, path: Path) -> None:
         weights = self.network.state_dict(prefix=_PREFIX)
@@ -63,7 +70,8 @@ class Model:
         try:
             network = build_network(header["architecture"])
             network.load_state_dict(weights_of(stored))
-            return cls(network, header["architecture"], Description(**header["description"]))
+            description, int8 = Description(**header["description"]), header["int8"]
+            return cls(network, header["architecture"], description, int8 and Int8(**int8))
         except (KeyError, TypeError, RuntimeError):
             raise InputError(f"{path}: its weights do not fit its own description") from None
 
@@ -80,7 +88,17 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     except Exception:  # torch raises a different type for each kind of damage
         raise InputError(f"{path}: not a crowdnet checkpoint, or a damaged one") from None
     check_format(version, FORMAT, path)
-    return stored
+    return _from_format_1(stored) if version == 1 else stored
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """It had no int8, and kept strided depthwise weights one level deeper.
+
+    An unfinished run's momenta are AdamW's, so they start again from zero.
+    """
+    weights = {n.replace(".conv.layer.", ".conv."): w for n, w in stored["state_dict"].items()}
+    header = {**stored["crowdnet"], "int8": None}
+    return {**stored, "crowdnet": header, "state_dict": weights, "optimizer_states": []}
 
 
 def weights_of(stored: dict[str, Any]) -> dict[str, torch.Tensor]:

@@ -66,7 +66,7 @@ def train(config: Config, overridden: Sequence[str] = ()) -> dict[str, Any] | No
             log.warning("Stopped. To go on: resume=%s", folder)
             raise SystemExit(130) from None
         except Exception:
-            if is_new and is_first_rank() and not any(folder.glob("progress/[!s]*.ckpt")):
+            if is_new and is_first_rank() and not _has_learned(folder):
                 _clear(folder)
             raise
 
@@ -86,6 +86,11 @@ def _locate(config: Config, folder: Path) -> None:
         if section.get(key):
             section[key] = str(Path(str(section[key])).expanduser().absolute())
     config["run_dir"] = str(folder)
+
+
+def _has_learned(folder: Path) -> bool:
+    saved = [*folder.glob("*.ckpt"), *folder.glob("progress/*.ckpt")]
+    return any(file.name != "start.ckpt" for file in saved)
 
 
 def _clear(folder: Path) -> None:

@@ -53,6 +53,7 @@ def resumed_config(folder: Path, given: Config, overridden: Sequence[str]) -> Co
     except (OSError, yaml.YAMLError, TypeError, KeyError):
         raise InputError(f"{folder} is not a run's folder: it has no valid config.yaml") from None
     check_targets(stored, file)
+    stored.setdefault("int8", False)  # a run begun with checkpoint format 1
     # Going online is for whoever resumes to ask, not for a folder that came from elsewhere.
     stored["logger"] = {**stored["logger"], **_privacy(stored["logger"])}
     for key in overridden:

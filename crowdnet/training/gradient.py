@@ -9,13 +9,13 @@ from lightning import Trainer
 from lightning.pytorch.strategies import DDPStrategy
 from torch.multiprocessing.spawn import ProcessRaisedException
 
-from crowdnet.data.augment import Augmentation
+from crowdnet.data.augment import GREY, RGB, Augmentation
 from crowdnet.data.datamodule import Crops, CrowdData, Schedule
 from crowdnet.data.samples import FrameCache, Sampler
 from crowdnet.data.splits import Split, evenly_spaced
 from crowdnet.errors import InputError
 from crowdnet.media.geometry import CELL
-from crowdnet.training.callbacks import AtomicCheckpoints, Progress, SaveEachRound
+from crowdnet.training.callbacks import Progress, SafeCheckpoints, SaveEachRound
 from crowdnet.training.checkpoint import Model, read_checkpoint
 from crowdnet.training.module import CrowdModule, History, Optimisation
 from crowdnet.training.precision import precision_for
@@ -108,18 +108,19 @@ class GradientDescent(Solver):
         )
         # Absolute, since Lightning takes a path that starts with "http" for an address.
         saved = task.progress.absolute() / ("model.ckpt" if fold is None else f"fold-{fold}.ckpt")
-        resumed = saved if saved.exists() and read_checkpoint(saved) else None
+        resumed = saved if saved.exists() else None
         if not resumed:
             start_at_mean(network, task.framing, split.train)
         module = CrowdModule(model, task.loss, optimisation)
-        sampler = Sampler(task.framing, Augmentation(**config["augment"]), self.cache)
+        channels = RGB if network.backbone.colour else GREY
+        sampler = Sampler(task.framing, Augmentation(**config["augment"]), self.cache, channels)
         title = "Training" if fold is None else f"Trial fit {fold + 1} of {self.folds}"
         trainer = Trainer(
             **_devices(config["trainer"]),
             max_epochs=schedule.rounds,
             logger=(fold is None and task.logger) or False,
             callbacks=[SaveEachRound(saved), Progress(title, steps)],
-            plugins=[AtomicCheckpoints()],
+            plugins=[SafeCheckpoints()],
             default_root_dir=task.progress,
             limit_val_batches=None if split.held_out and fold is None else 0,
             reload_dataloaders_every_n_epochs=1,

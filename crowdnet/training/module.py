@@ -7,13 +7,14 @@ import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
-from torchmetrics import MeanMetric
+from torchmetrics import CatMetric, MeanMetric
 
 from crowdnet.data.samples import Batch
 from crowdnet.errors import InputError
 from crowdnet.training.checkpoint import Model
 from crowdnet.training.losses import CellLoss
-from crowdnet.training.metrics import count_metrics
+from crowdnet.training.metrics import score
+from crowdnet.training.optimiser import Muon
 
 History = list[dict[str, float]]
 """One entry a round: `step`, `train/loss`, and the `val/` metrics."""
@@ -34,12 +35,15 @@ class CrowdModule(LightningModule):
         super().__init__()
         self.network, self.header, self.optimisation = model.network, model.header(), optimisation
         self.count_loss, self.cell_loss = count_loss, CellLoss()
-        self.metrics, self.mean_loss = count_metrics("val/"), MeanMetric()
+        self.validated, self.mean_loss = CatMetric("disable"), MeanMetric("disable")
         self.history: History = []
 
     def on_fit_start(self) -> None:
         torch.set_flush_denormal(True)  # softmax tails would slow a CPU many times over
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+    def teardown(self, stage: str) -> None:
+        torch.set_flush_denormal(False)
 
     def on_train_batch_start(self, batch: list[Batch], index: int) -> None:
         learning = self.global_step < self.optimisation.fix_norm_at
@@ -47,7 +51,7 @@ class CrowdModule(LightningModule):
             self.network.train(learning)
 
     def training_step(self, batches: list[Batch], index: int) -> Tensor:
-        loss = torch.cat([self._losses(batch) for batch in batches]).mean()
+        loss = self.loss(batches)
         if not loss.isfinite():
             raise InputError(
                 f"the loss became NaN or infinite at step {self.global_step}; lower solver.rate "
@@ -60,6 +64,9 @@ class CrowdModule(LightningModule):
         if self.trainer.is_last_batch and not self.trainer.enable_validation:
             self._close_round({})
 
+    def loss(self, batches: list[Batch]) -> Tensor:
+        return torch.cat([self._losses(batch) for batch in batches]).mean()
+
     def _losses(self, batch: Batch) -> Tensor:
         prediction = self.network(batch.frames, batch.region)
         losses: Tensor = self.count_loss(self.network.head, prediction, batch.counts)
@@ -70,18 +77,18 @@ class CrowdModule(LightningModule):
     def validation_step(self, item: tuple[Batch, bool], index: int) -> None:
         batch, counted = item
         counts = self.network(batch.frames, batch.region).count
-        if counted:
-            self.metrics.update(counts, batch.counts)
+        self.validated.update(torch.stack([counts, batch.counts, counts.new_tensor([counted])], 1))
 
     def on_validation_epoch_end(self) -> None:
-        self._close_round(self.metrics.compute())
+        rows = self.validated.compute().cpu()  # from every rank
+        counts, truth, _ = rows[rows[:, 2] > 0].T.tolist()
+        self._close_round({f"val/{name}": value for name, value in score(counts, truth).items()})
 
-    def _close_round(self, validation: dict[str, Tensor]) -> None:
+    def _close_round(self, validation: dict[str, float]) -> None:
         # Not in on_train_epoch_end: callbacks, which save the history, run before that.
-        values = {"train/loss": self.mean_loss.compute(), **validation}
+        scalars = {"train/loss": float(self.mean_loss.compute()), **validation}
         self.mean_loss.reset()
-        self.metrics.reset()
-        scalars = {name: float(value) for name, value in values.items()}
+        self.validated.reset()
         self.history.append({"step": self.global_step, **scalars})
         if self.logger:
             self.logger.log_metrics(scalars, step=self.global_step)
@@ -94,7 +101,7 @@ class CrowdModule(LightningModule):
             {"params": [w for w in trained if w in pretrained], "lr": settings.pretrained_rate},
             {"params": [w for w in trained if w not in pretrained], "lr": settings.rate},
         ]
-        optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, foreach=True)
+        optimiser = Muon(groups, settings.weight_decay)
         rise = max(1, settings.steps // 20)
         cycle = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / rise, 1 - step / settings.steps)

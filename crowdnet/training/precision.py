@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Literal
 
 import torch
@@ -14,6 +15,7 @@ Estimate = tuple[float, Floats | None]
 """A frame's count, and its map if the model has one."""
 
 
+@cache
 def precision_for(accelerator: str) -> Literal["bf16-mixed", "16-mixed", "32-true"]:
     if accelerator in ("auto", "cuda", "gpu") and torch.cuda.is_available():
         return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"

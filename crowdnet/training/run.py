@@ -19,13 +19,14 @@ from crowdnet.errors import InputError
 from crowdnet.inference.counter import Counter, Result
 from crowdnet.report.page import Report
 from crowdnet.training import fitting
-from crowdnet.training.checkpoint import replacing
+from crowdnet.training.checkpoint import Model, replacing
 from crowdnet.training.config import Config, build
 from crowdnet.training.dataset import read_dataset
 from crowdnet.training.evaluation import count_frames, evaluate, summary, write_results
 from crowdnet.training.export import export
 from crowdnet.training.folders import is_first_rank
 from crowdnet.training.preparation import prepare
+from crowdnet.training.rounding import with_int8
 
 log = logging.getLogger(__name__)
 
@@ -66,12 +67,16 @@ def run(config: Config, folder: Path) -> dict[str, Any] | None:
             fitted = fitted.unbiased()
         if prepared.earlier and config["keep_better_start"]:
             fitted = fitting.better_of(fitted, prepared.earlier, data.region)
-        report = _deliver(fitted, data, folder)
+        model = replace(fitted.calibrated(), int8=None)
+        if config["int8"]:
+            model = with_int8(model, prepared.split.train, fitted.frames)
+        report = _deliver(model, fitted, data, folder)
         extra = {
             "test_frames": "test" if data.test else "held out",
             "validation": fitted.metrics,
             "mean_guess_mae": report.guess,
             "short_side": fitted.model.description.short_side,
+            "int8": model.int8 is not None,
             "seconds": round(time.perf_counter() - began, 1),
         }
         write_results(folder, report, extra)
@@ -90,9 +95,8 @@ def _lock(stack: ExitStack, folder: Path) -> None:
         raise InputError(f"{folder} is in use by a run that is still going") from None
 
 
-def _deliver(fitted: fitting.Fitted, data: DataSet, folder: Path) -> Report:
+def _deliver(model: Model, fitted: fitting.Fitted, data: DataSet, folder: Path) -> Report:
     """Save and export the model. The test figures are those of the exported file."""
-    model = fitted.calibrated()
     model.save(folder / "model.ckpt")
     side = model.description.short_side
     export(model, folder / "model.onnx", [f.read(side) for f in evenly_spaced(fitted.frames, 3)])

@@ -1,0 +1,74 @@
+"""Rounding to int8, and the choice of whether to."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from helpers import pixels_of
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crowdnet import Counter
+from crowdnet.commands.export import export_checkpoint
+from crowdnet.data.records import LabelledFrame
+from crowdnet.model import int8
+from crowdnet.model.backbones import MobileNet
+from crowdnet.model.encoders import CellSum
+from crowdnet.model.heads import Head
+from crowdnet.model.network import CrowdNet
+from crowdnet.training.checkpoint import Model
+from crowdnet.training.rounding import with_int8
+
+
+@pytest.fixture(scope="module")
+def frames(stills):
+    return [LabelledFrame.of_image(path, 0) for path in stills]
+
+
+@pytest.fixture(scope="module")
+def trained(demo_run):
+    return replace(Model.load(demo_run / "model.ckpt"), int8=None)
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 40))
+def test_rounding_keeps_each_filters_sum(seed, length):
+    values = 63 * (2 * torch.rand(5, length, generator=torch.Generator().manual_seed(seed)) - 1)
+    levels = int8.round_keeping_sums(values)
+    assert torch.equal(levels, levels.round())
+    assert (levels - values).abs().max() < 1
+    assert (levels - values).sum(dim=1).abs().max() < 0.501
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@torch.no_grad()
+def test_the_stem_takes_over_the_normalisation(colour):
+    torch.manual_seed(0)
+    network = CrowdNet(MobileNet(colour=colour), CellSum(16, 8), Head(64)).eval()
+    pixels = torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8)
+    copy = int8.rounded(network, int8.Int8(int8.measure_ranges(network, [pixels])))
+    exact, near = (
+        n.backbone.stages[0][0](n.backbone.normalise(pixels.permute(0, 3, 1, 2) / 255))[..., 1:, 1:]
+        for n in (network, copy)
+    )
+    assert (near - exact).abs().max() < 0.03 * exact.max()
+
+
+def test_a_model_is_exported_in_int8_or_on_request_in_floats(trained, frames, monkeypatch):
+    monkeypatch.setattr("crowdnet.training.rounding.MAX_MOVEMENT", 0.05)
+    with_int8(trained, frames, frames).save(Path("model.ckpt"))
+    counts = {}
+    for name in ("int8", "float"):
+        export_checkpoint(Path("model.ckpt"), Path(f"{name}.onnx"), int8=name == "int8")
+        operators = {node.op_type for node in onnx.load(f"{name}.onnx").graph.node}
+        assert ("QuantizeLinear" in operators) == (name == "int8")
+        results = Counter(f"{name}.onnx").map(pixels_of(frame.source) for frame in frames)
+        counts[name] = [result.count for result in results]
+    np.testing.assert_allclose(counts["int8"], counts["float"], rtol=0.04, atol=0.2)
+
+
+def test_rounding_that_moves_the_counts_is_dropped(trained, frames, monkeypatch):
+    monkeypatch.setattr(int8, "WEIGHT_LEVELS", 2)
+    assert with_int8(trained, frames, frames).int8 is None
