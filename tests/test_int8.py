@@ -33,13 +33,19 @@ def trained(demo_run):
     return replace(Model.load(demo_run / "model.ckpt"), int8=None)
 
 
-@given(st.integers(0, 2**32 - 1), st.integers(1, 40))
-def test_rounding_keeps_each_filters_sum(seed, length):
-    values = 63 * (2 * torch.rand(5, length, generator=torch.Generator().manual_seed(seed)) - 1)
-    levels = int8.round_keeping_sums(values)
-    assert torch.equal(levels, levels.round())
-    assert (levels - values).abs().max() < 1
-    assert (levels - values).sum(dim=1).abs().max() < 0.501
+@given(st.integers(0, 2**32 - 1))
+def test_rounding_changes_outputs_less_than_taking_the_nearest_level(seed):
+    torch.manual_seed(seed)
+    weights, inputs = 60 * (2 * torch.rand(32, 24) - 1), 3 + torch.randn(500, 24)
+    levels = int8.round_weights(weights, inputs.T @ inputs)
+    assert levels.abs().max() <= int8.WEIGHT_LEVELS
+    ours, nearest = (((w - weights) @ inputs.T).norm() for w in (levels, weights.round()))
+    assert ours < 0.7 * nearest
+
+
+def test_unrelated_inputs_get_the_nearest_level():
+    weights = torch.tensor([[0.4, -1.6, 7.2]])
+    assert int8.round_weights(weights, torch.eye(3)).tolist() == [[0, -2, 7]]
 
 
 @pytest.mark.parametrize("colour", [False, True])
@@ -48,7 +54,7 @@ def test_the_stem_takes_over_the_normalisation(colour):
     torch.manual_seed(0)
     network = CrowdNet(MobileNet(colour=colour), CellSum(16, 8), Head(64)).eval()
     pixels = torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8)
-    copy = int8.rounded(network, int8.Int8(int8.measure_ranges(network, [pixels])))
+    copy = int8.rounded(network, int8.fit_int8(network, [pixels]))
     exact, near = (
         n.backbone.stages[0][0](n.backbone.normalise(pixels.permute(0, 3, 1, 2) / 255))[..., 1:, 1:]
         for n in (network, copy)

@@ -19,6 +19,7 @@ solver:
   weight_decay: 0.05
   early_crops: 16
   early_crop_size: 192
-  crops: 5
+  crops: 2
+  crop_size: 608
   rounds: 16
   cache_megabytes: 1200

@@ -3,33 +3,43 @@
 The depthwise ones gain nothing from it, and W-VLAD would magnify the rounding, so they stay.
 """
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
+from typing import TypedDict
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crowdnet.model.backbones import MobileNet
 from crowdnet.model.layers import ConvNorm
 from crowdnet.model.network import CrowdNet
 
-Ranges = dict[str, tuple[float, float]]
-"""The least and the greatest input of each layer, by its name in the backbone."""
-
 WEIGHT_LEVELS = 63
 """Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, which eight would overflow."""
-CLIPPED = 2e-5
-"""The share of a layer's inputs that may lie beyond each end of its range."""
+CLIPPED = 1e-5
+"""The share of a frame's inputs to a layer that may lie beyond each end of its range."""
+PATCHES = 3000
+"""How many of a layer's input patches are sampled from each frame."""
 MID_GREY = 115 / 255
+
+
+class RoundedLayer(TypedDict):
+    levels: Tensor
+    """int8 (outputs, inputs * height * width)"""
+    steps: Tensor
+    """(outputs,): the weight that one level stands for."""
+    inputs: tuple[float, float]
+    """The range that 256 levels of input span."""
 
 
 @dataclass(frozen=True)
 class Int8:
     """How a network is rounded."""
 
-    ranges: Ranges
+    layers: dict[str, RoundedLayer]
     gain: float = 1.0
     """Undoes the shift in the mean count that rounding leaves."""
 
@@ -39,80 +49,109 @@ def can_round(network: CrowdNet) -> bool:
 
 
 @torch.no_grad()
-def measure_ranges(network: CrowdNet, batches: Iterable[Tensor]) -> Ranges:
-    ranges: Ranges = {}
-
-    def note(name: str, layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        values = inputs[0].permute(0, 2, 3, 1).flatten()[::7].float()
-        tail = max(1, round(CLIPPED * len(values)))
-        low, high = (values.topk(tail, largest=end).values[-1].item() for end in (False, True))
-        lowest, highest = ranges.get(name, (0.0, 1e-3))
-        ranges[name] = min(low, lowest), max(high, highest)
-
-    watched = deepcopy(network)
-    for name, layer in list(_dense(watched))[1:]:  # the stem's inputs are bytes already
-        layer.register_forward_pre_hook(partial(note, name))
+def fit_int8(network: CrowdNet, batches: Iterable[Tensor]) -> Int8:
+    """Choose the rounding that least changes each layer's outputs on these frames."""
+    watched, layers = _unrounded(network)
     for frames in batches:
         watched.attributes(frames)
-    return ranges
+    next(iter(layers.values())).inputs = -MID_GREY, 1 - MID_GREY  # the stem's are bytes already
+    return Int8({name: layer.fit() for name, layer in layers.items()})
 
 
 @torch.no_grad()
 def rounded(network: CrowdNet, int8: Int8) -> CrowdNet:
     """A copy that computes as an int8 runtime will, and that exports with ONNX's int8 operators."""
-    copy = deepcopy(network)
+    copy, layers = _unrounded(network)
+    for name, layer in layers.items():
+        copy.backbone.set_submodule(name, _Rounded(layer, int8.layers[name]))
     copy.head.scale.mul_(int8.gain)
-    backbone = copy.backbone
-    (stem_name, stem), *layers = _dense(copy)
-    for name, layer in layers:
-        backbone.set_submodule(name, _Int8(layer, *layer.folded(), *int8.ranges[name]))
-
-    # The stem takes over the normalisation, so that it reads a frame's bytes as they lie.
-    at_grey = backbone.normalise(torch.full((1, 3, 1, 1), MID_GREY))[..., 0, 0]
-    slopes = backbone.normalise(MID_GREY + torch.eye(3)[..., None, None])[..., 0, 0] - at_grey
-    weight, bias = stem.folded()
-    bias = bias + weight.sum(dim=(2, 3)) @ at_grey[0]
-    weight = torch.einsum("oihw,ci->ochw", weight, slopes)
-    backbone.set_submodule(stem_name, _Int8(stem, weight, bias, -MID_GREY, 1 - MID_GREY))
-    backbone.normalise = lambda frames: frames - MID_GREY  # type: ignore[method-assign]
     return copy
 
 
-def round_keeping_sums(values: Tensor) -> Tensor:
-    """Round (rows, columns) by largest remainders.
+def round_weights(weights: Tensor, moments: Tensor) -> Tensor:
+    """Round (outputs, inputs) to whole levels, given the inputs' second moments.
 
-    A ReLU's outputs are all positive, so an error in a filter's sum would shift every count alike.
+    Column by column, each error is made up for by the columns still to come (GPTQ, Frantar et al.,
+    2023). Plain rounding's errors add up over smooth regions, and shift the count.
     """
-    floor = values.floor()
-    rank = (values - floor).argsort(dim=1, descending=True).argsort(dim=1)
-    return floor + (rank < (values - floor).sum(dim=1, keepdim=True).round())
+    moments = moments.double()
+    moments = moments + (1e-3 * moments.diagonal().mean() + 1e-9) * torch.eye(len(moments))
+    spread = torch.linalg.cholesky(torch.linalg.inv(moments), upper=True)
+    columns = weights.double().T.clone(memory_format=torch.contiguous_format)
+    for n, column in enumerate(columns):
+        levels = column.round().clamp(-WEIGHT_LEVELS, WEIGHT_LEVELS)
+        columns[n + 1 :].addr_(spread[n, n + 1 :] / spread[n, n], levels - column)
+        column.copy_(levels)
+    return columns.T.to(torch.int8).contiguous()
 
 
-def _dense(network: CrowdNet) -> Iterator[tuple[str, ConvNorm]]:
-    for name, layer in network.backbone.named_modules():
-        if isinstance(layer, ConvNorm) and layer.parts[0].groups == 1:
-            yield name, layer
+class _Unrounded(nn.Module):
+    """A dense convolution with its norm folded in, which takes note of its inputs."""
 
-
-class _Int8(nn.Module):
-    def __init__(
-        self, layer: ConvNorm, weight: Tensor, bias: Tensor, low: float, high: float
-    ) -> None:
+    def __init__(self, layer: ConvNorm) -> None:
         super().__init__()
-        self.layer, self.bias = layer, bias
+        self.layer, (self.weight, self.bias) = layer, layer.folded()
+        self.inputs, self.moments = (0.0, 1e-3), torch.zeros(())
+
+    def convolve(self, maps: Tensor, weight: Tensor) -> Tensor:
+        maps = self.layer.convolve(maps, weight, self.bias)
+        return maps.relu() if self.layer.relu else maps
+
+    def forward(self, maps: Tensor) -> Tensor:
+        stride = math.ceil(math.sqrt(maps[0, 0].numel() / PATCHES))
+        side = self.weight.shape[-1]
+        patches = F.unfold(maps, side, padding=side // 2, stride=stride).mT.flatten(0, 1)
+        self.moments = self.moments + patches.T @ patches
+        values, tail = patches.flatten(), math.ceil(CLIPPED * patches.numel())
+        low, high = (values.topk(tail, largest=end).values[-1].item() for end in (False, True))
+        self.inputs = min(low, self.inputs[0]), max(high, self.inputs[1])
+        return self.convolve(maps, self.weight)
+
+    def fit(self) -> RoundedLayer:
+        rows = self.weight.flatten(1)
+        steps = (rows.abs().amax(dim=1) / WEIGHT_LEVELS).clamp(min=1e-8)
+        levels = round_weights(rows / steps[:, None], self.moments)
+        return RoundedLayer(levels=levels, steps=steps, inputs=self.inputs)
+
+
+class _Rounded(nn.Module):
+    def __init__(self, layer: _Unrounded, rounding: RoundedLayer) -> None:
+        super().__init__()
+        self.convolve, self.steps = layer.convolve, rounding["steps"]
+        low, high = rounding["inputs"]
         self.step = (high - low) / 255
         self.zero = round(-low / self.step)
-        rows = weight.flatten(1)
-        self.steps = (rows.abs().amax(dim=1) / WEIGHT_LEVELS).clamp(min=1e-8)
-        levels = round_keeping_sums(rows / self.steps[:, None])
         # As a plain attribute, the tracer would fold it back into floats.
-        self.weight = nn.Parameter((levels * self.steps[:, None]).view(weight.shape))
-        self.zeros = torch.zeros(len(weight), dtype=torch.int32)
+        self.weight = nn.Parameter(
+            (rounding["levels"] * self.steps[:, None]).view(layer.weight.shape)
+        )
+        self.zeros = torch.zeros(len(self.steps), dtype=torch.int32)
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = torch.fake_quantize_per_tensor_affine(maps, self.step, self.zero, 0, 255)
         weight = torch.fake_quantize_per_channel_affine(
             self.weight, self.steps, self.zeros, 0, -128, 127
         )
-        maps = self.layer.convolve(maps, weight, self.bias)
-        return maps.relu() if self.layer.relu else maps
+        return self.convolve(maps, weight)
+
+
+def _unrounded(network: CrowdNet) -> tuple[CrowdNet, dict[str, _Unrounded]]:
+    """A copy in the shape of the int8 network, and its dense layers by name."""
+    copy = deepcopy(network)
+    backbone = copy.backbone
+    layers = {
+        name: _Unrounded(layer)
+        for name, layer in backbone.named_modules()
+        if isinstance(layer, ConvNorm) and layer.parts[0].groups == 1
+    }
+    for name, layer in layers.items():
+        backbone.set_submodule(name, layer)
+
+    # The stem takes over the normalisation, so that it reads a frame's bytes as they lie.
+    stem = next(iter(layers.values()))
+    at_grey = backbone.normalise(torch.full((1, 3, 1, 1), MID_GREY))[..., 0, 0]
+    slopes = backbone.normalise(MID_GREY + torch.eye(3)[..., None, None])[..., 0, 0] - at_grey
+    stem.bias = stem.bias + stem.weight.sum(dim=(2, 3)) @ at_grey[0]
+    stem.weight = torch.einsum("oihw,ci->ochw", stem.weight, slopes)
+    backbone.normalise = lambda frames: frames - MID_GREY  # type: ignore[method-assign]
+    return copy, layers

@@ -9,7 +9,7 @@ import torch
 
 from crowdnet.data.records import LabelledFrame
 from crowdnet.data.splits import evenly_spaced
-from crowdnet.model.int8 import Int8, can_round, measure_ranges
+from crowdnet.model.int8 import can_round, fit_int8
 from crowdnet.training.checkpoint import Model
 from crowdnet.training.export import Graph, run_exported
 from crowdnet.training.precision import quickly
@@ -29,10 +29,10 @@ def with_int8(
     fitted, judged = evenly_spaced(train, 12), evenly_spaced(held_out, 32)
     side = model.description.short_side
     batches = [model.description.fit(frame.read(side))[None].copy() for frame in fitted + judged]
+    int8 = fit_int8(model.network, map(torch.from_numpy, batches[: len(fitted)]))
     with quickly():
-        ranges = measure_ranges(model.network, map(torch.from_numpy, batches[: len(fitted)]))
         before = Graph(model).counts(batches)
-    content = Graph(replace(model, int8=Int8(ranges))).to_onnx()
+    content = Graph(replace(model, int8=int8)).to_onnx()
     after = run_exported(content, batches, exact=False)
 
     gain = float((before[: len(fitted)].sum() + 1) / (after[: len(fitted)].sum() + 1))
@@ -43,4 +43,4 @@ def with_int8(
         "int8 moves counts by %.2f%%, so the model is exported %s",
         *(100 * movement, "in int8" if keep else "in floating point"),
     )
-    return replace(model, int8=Int8(ranges, gain)) if keep else model
+    return replace(model, int8=replace(int8, gain=gain)) if keep else model
