@@ -1,6 +1,13 @@
 # @package _global_
-# Mall enlarged by 1.6: less error, at under half the speed.
+# Mall, trained three times as long as by default, on more varied crops.
 defaults:
   - override /dataset: mall
 
 short_side: 768
+augment:
+  zoom: [0.6, 1.6]
+  aspect: 0.15
+  colour: 0.45
+solver:
+  steps: 21000
+  weight_decay: 0.1

@@ -7,13 +7,13 @@ points:
   min_steps: 1700
   max_steps: 9000
   rate: 4.0e-4 # for new weights
-  tuning_rate: 3.0e-4 # for weights that have learned people before
+  tuning_rate: 2.0e-4 # for weights that have learned people before
 counts: # for frames of half a megapixel; larger ones get fewer steps
   steps_per_root_frame: 80
   min_steps: 100
   max_steps: 3000
-  rate: 5.0e-4
-  tuning_rate: 1.3e-4
+  rate: 3.0e-4
+  tuning_rate: 8.0e-5
 crops: 3 # a step, from frames with points, over all devices together
 crop_size: 384 # large, since the network sees far round each cell
 frames: 2 # a step, from frames with only a count

@@ -54,8 +54,7 @@ def prepare(config: Config, data: DataSet, progress: Path) -> Prepared:
     if saved.exists():
         model = Model.load(saved)
     else:
-        learns = not (solver.fixed_vectors or config["backbone"]["frozen"])
-        side = config["short_side"] or choose_short_side(split.train, data.region, earlier, learns)
+        side = config["short_side"] or choose_short_side(split.train, data.region, earlier)
         if not isinstance(side, int) or not 2 * CELL <= side <= MAX_SHORT_SIDE:
             raise InputError(
                 f"short_side is a number of pixels from {2 * CELL} to {MAX_SHORT_SIDE}"

@@ -14,20 +14,14 @@ from crowdnet.training.precision import predict
 FACTORS = (0.42, 0.625, 0.79, 1.0, 1.33)
 """The sizes that are tried, against the earlier model's own."""
 MAX_ENLARGEMENT = 3.1
-MANY_FRAMES = 200
-"""From this many labelled frames, a network learns small people without enlarging them."""
 SPEED_WEIGHT = 0.35
 """Doubling the side makes counting four times as slow, so it must cut the error by over a fifth."""
 
 
 def choose_short_side(
-    frames: Sequence[LabelledFrame], region: Floats | None, earlier: Model | None, learns: bool
+    frames: Sequence[LabelledFrame], region: Floats | None, earlier: Model | None
 ) -> int:
-    """The size at which an earlier model follows the labels best; without one, the frames' own.
-
-    `learns` says whether the backbone will be trained.
-    """
-    adapts = learns and len(frames) >= MANY_FRAMES
+    """The size at which an earlier model follows the labels best; without one, the frames' own."""
     frames = evenly_spaced(frames, 48)
     own = float(np.median([min(frame.read(CELL).size) for frame in frames]))
     if earlier is None:
@@ -40,8 +34,7 @@ def choose_short_side(
         return float(error * side**SPEED_WEIGHT)
 
     sides = [max(_whole_cells(f * earlier.description.short_side), 2 * CELL) for f in FACTORS]
-    largest = max(own, 480) if adapts else MAX_ENLARGEMENT * own
-    return min([side for side in sides if side <= largest] or sides[:1], key=cost)
+    return min([side for side in sides if side <= MAX_ENLARGEMENT * own] or sides[:1], key=cost)
 
 
 def _lasting_error(counts: np.ndarray, truth: np.ndarray) -> float:
