@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from crowdnet.data.records import LabelledFrame
+from crowdnet.data.records import Floats, LabelledFrame
 from crowdnet.data.splits import evenly_spaced
 from crowdnet.model.int8 import can_round, fit_int8
 from crowdnet.training.checkpoint import Model
@@ -26,21 +26,32 @@ def with_int8(
     """Fit the rounding to `train`, and keep it if `held_out`'s counts barely move."""
     if not can_round(model.network):
         return model
-    fitted, judged = evenly_spaced(train, 12), evenly_spaced(held_out, 32)
     side = model.description.short_side
-    batches = [model.description.fit(frame.read(side))[None].copy() for frame in fitted + judged]
-    int8 = fit_int8(model.network, map(torch.from_numpy, batches[: len(fitted)]))
-    with quickly():
-        before = Graph(model).counts(batches)
-    content = Graph(replace(model, int8=int8)).to_onnx()
-    after = run_exported(content, batches, exact=False)
+    fitted, judged = (
+        [model.description.fit(frame.read(side))[None].copy() for frame in frames]
+        for frames in (evenly_spaced(train, 12), evenly_spaced(held_out, 32))
+    )
+    int8 = fit_int8(model.network, map(torch.from_numpy, fitted))
+    plain, content = Graph(model), Graph(replace(model, int8=int8)).to_onnx()
+    after, judged_after = np.split(
+        run_exported(content, fitted + judged, exact=False), [len(fitted)]
+    )
 
-    gain = float((before[: len(fitted)].sum() + 1) / (after[: len(fitted)].sum() + 1))
-    before, after = before[len(fitted) :], gain * after[len(fitted) :]
-    movement = np.abs(after - before).mean() / max(before.mean(), 1)
+    # Judged against fp32, since bf16 has errors of its own.
+    before = plain.counts(judged)
+    changes = _gain(plain.counts(fitted), after) * judged_after - before
+    movement = np.abs(changes).mean() / max(before.mean(), 1)
     keep = movement < MAX_MOVEMENT
     log.info(
         "int8 moves counts by %.2f%%, so the model is exported %s",
         *(100 * movement, "in int8" if keep else "in floating point"),
     )
-    return replace(model, int8=replace(int8, gain=gain)) if keep else model
+    if not keep:
+        return model
+    with quickly():  # the precision in which the model's mean was calibrated
+        gain = _gain(plain.counts(fitted), after)
+    return replace(model, int8=replace(int8, gain=gain))
+
+
+def _gain(wanted: Floats, counts: Floats) -> float:
+    return float((wanted.sum() + 1) / (counts.sum() + 1))
