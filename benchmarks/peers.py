@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.harness import DOCS, hardware, table
+from benchmarks.harness import DOCS, dataset, hardware, table
 from benchmarks.timing import openvino_runner, seconds
 from crowdnet import Counter
 from crowdnet.inference.runtimes import cores
@@ -76,7 +76,7 @@ def peer_runners(network):
 def own_runners(run):
     import openvino as ov
 
-    frame = np.random.default_rng(0).integers(0, 256, (1, HEIGHT, WIDTH, 3), np.uint8)
+    frame = dataset(("dataset=shanghaitech_b",)).train[0].read(None).pixels[None]
     counter = Counter(run / "model.onnx")
     floats = Graph(replace(Model.load(run / "model.ckpt"), int8=None)).to_onnx()
     return {

@@ -57,7 +57,7 @@ def test_a_crops_map_stays_on_its_person(seed, size):
 def test_restyling_keeps_the_size(seed):
     rng, changes = np.random.default_rng(seed), Augmentation(colour=0.5, grey=0.3, degrade=1)
     for channels, shape in ((RGB, (64, 64, 3)), (GREY, (64, 64))):
-        changed = changes.restyle(empty_scene(64, rng), rng, 1, channels)
+        changed = changes.recapture(changes.recolour(empty_scene(64, rng), rng, channels), rng)
         assert (changed.shape, changed.dtype) == (shape, np.uint8)
 
 
@@ -65,7 +65,7 @@ def test_a_grey_sample_is_what_the_backbone_would_make_of_the_frame():
     rng = np.random.default_rng(0)
     pixels = rng.integers(0, 256, (32, 32, 3), np.uint8)
     expected = luma(torch.from_numpy(pixels).permute(2, 0, 1)[None].float())[0, 0]
-    assert np.abs(Augmentation().restyle(pixels, rng, 1, GREY) - expected.numpy()).max() < 0.6
+    assert np.abs(Augmentation().recolour(pixels, rng, GREY) - expected.numpy()).max() < 0.6
 
 
 def test_ranks_share_the_samples_that_one_device_would_draw():

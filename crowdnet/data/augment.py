@@ -29,6 +29,7 @@ class Augmentation:
     coarsest: float = 2.0
     empty: float = 0.0
     whole: float = 1.0
+    background: float = 0.0
 
     def scales(self, rng: Generator) -> tuple[float, float]:
         """Draw a horizontal and a vertical zoom."""
@@ -39,12 +40,22 @@ class Augmentation:
         stretch = np.exp(rng.uniform(-self.aspect, self.aspect))
         return zoom * stretch, zoom / stretch
 
-    def restyle(self, pixels: Pixels, rng: Generator, zoom: float, channels: Channels) -> Pixels:
-        """Change light and colour, keep `channels`, and imitate another lens, sensor and codec."""
-        pixels = _recolour(pixels, rng, self.colour, channels, grey=rng.random() < self.grey)
-        return self._degrade(pixels, rng, zoom) if rng.random() < self.degrade else pixels
+    def recolour(self, pixels: Pixels, rng: Generator, channels: Channels) -> Pixels:
+        """Change light and colour, and keep `channels`."""
+        grey, strength = rng.random() < self.grey, self.colour
+        saturation = 0.0 if grey else np.exp(rng.uniform(-1.2, 0.9) * strength)
+        mix = saturation * RGB + (1 - saturation) * GREY
+        if not grey:
+            mix *= np.exp(rng.uniform(-0.3, 0.3, (3, 1)) * strength)
+        gamma, contrast, light = np.exp(rng.uniform([-1, -1, -0.8], [1, 0.7, 0.5]) * strength)
+        curve = light * (0.45 + contrast * (np.linspace(0, 1, 256) ** gamma - 0.45))
+        table = (curve.clip(0, 1) * 255).round().astype(np.uint8)
+        return np.asarray(cv2.LUT(cv2.transform(pixels, channels @ mix), table))
 
-    def _degrade(self, pixels: Pixels, rng: Generator, zoom: float) -> Pixels:
+    def recapture(self, pixels: Pixels, rng: Generator, zoom: float = 1.0) -> Pixels:
+        """Imitate another lens, sensor and codec."""
+        if rng.random() >= self.degrade:
+            return pixels
         size = size_of(pixels)
         # A sample that is already enlarged has little detail left to lose.
         shrink = _log_uniform(rng, 1, max(1, self.coarsest / max(zoom, 1)))
@@ -87,16 +98,3 @@ def empty_scene(side: int, rng: Generator) -> Pixels:
 
 def _log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def _recolour(
-    pixels: Pixels, rng: Generator, strength: float, channels: Channels, grey: bool
-) -> Pixels:
-    saturation = 0.0 if grey else np.exp(rng.uniform(-1.2, 0.9) * strength)
-    mix = saturation * RGB + (1 - saturation) * GREY
-    if not grey:
-        mix *= np.exp(rng.uniform(-0.3, 0.3, (3, 1)) * strength)
-    gamma, contrast, light = np.exp(rng.uniform([-1, -1, -0.8], [1, 0.7, 0.5]) * strength)
-    curve = light * (0.45 + contrast * (np.linspace(0, 1, 256) ** gamma - 0.45))
-    table = (curve.clip(0, 1) * 255).round().astype(np.uint8)
-    return np.asarray(cv2.LUT(cv2.transform(pixels, channels @ mix), table))

@@ -101,14 +101,18 @@ class Sampler:
     augmentation: Augmentation
     cache: FrameCache
     channels: Channels = field(default_factory=lambda: RGB)
+    background: Picture | None = None
+    """The camera's view with nobody in it."""
 
     def whole(self, frame: LabelledFrame, rng: Generator) -> Sample:
         sample = self.framing.whole(self.cache.get(frame, self.framing.short_side), frame.count)
         if rng.random() < self.augmentation.empty:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
         # One number a frame is too little to learn the scene and its variations both.
+        if self.background and rng.random() < self.augmentation.background:
+            return self._restyled(self.framing.whole(self.background, 0), rng)
         if rng.random() < self.augmentation.whole:
-            return self._augment(sample, rng)
+            return self._restyled(sample, rng)
         return sample._replace(pixels=np.asarray(cv2.transform(sample.pixels, self.channels)))
 
     def crop(self, frame: LabelledFrame, rng: Generator, side: int) -> Sample:
@@ -130,11 +134,14 @@ class Sampler:
             centre = rng.random(2) * size
         corner = (centre - extent / 2).clip(0, size - extent).astype(int)
         window = tuple(slice(corner[axis], corner[axis] + extent[axis]) for axis in (1, 0))
-        pixels = resize(picture.pixels[window], (side, side))
+        pixels = picture.pixels[window]
         points = (points - corner) * side / extent
         points = points[((points >= 0) & (points < side)).all(axis=1)]
         if rng.random() < self.augmentation.empty:
             pixels, points = empty_scene(side, rng), points[:0]
+        # Colour first: a grey picture, not yet enlarged, is the least work.
+        pixels = resize(self.augmentation.recolour(pixels, rng, self.channels), (side, side))
+        pixels = self.augmentation.recapture(pixels, rng, zoom[0])
 
         region = None
         if self.framing.region is not None:
@@ -142,11 +149,16 @@ class Sampler:
             region = region_cells(np.asarray(mask), (side, side))
         everywhere = np.ones((side // CELL, side // CELL), np.float32)
         density = spread_points(points, everywhere if region is None else region)
-        return self._augment(Sample(pixels, float(density.sum()), region, density), rng, zoom[0])
+        return self._flipped(Sample(pixels, float(density.sum()), region, density), rng)
 
-    def _augment(self, sample: Sample, rng: Generator, zoom: float = 1.0) -> Sample:
+    def _restyled(self, sample: Sample, rng: Generator) -> Sample:
+        sample = self._flipped(sample, rng)
+        pixels = self.augmentation.recolour(sample.pixels, rng, self.channels)
+        return sample._replace(pixels=self.augmentation.recapture(pixels, rng))
+
+    def _flipped(self, sample: Sample, rng: Generator) -> Sample:
+        if rng.random() >= self.augmentation.flip:
+            return sample
         pixels, count, *maps = sample
-        if rng.random() < self.augmentation.flip:
-            pixels = np.asarray(cv2.flip(pixels, 1))
-            maps = [None if cells is None else cells[:, ::-1] for cells in maps]
-        return Sample(self.augmentation.restyle(pixels, rng, zoom, self.channels), count, *maps)
+        maps = [None if cells is None else cells[:, ::-1] for cells in maps]
+        return Sample(np.asarray(cv2.flip(pixels, 1)), count, *maps)
