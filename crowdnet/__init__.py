@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from crowdnet.inference.counter import Counter, Result
 
 __all__ = ["Counter", "InputError", "Result"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

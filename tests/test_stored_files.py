@@ -25,6 +25,17 @@ def test_format_1():
     assert count_of(STORED / "format1.ckpt", FRAME) == pytest.approx(result.count, abs=0.01)
 
 
+def test_format_1_names_of_the_default_backbone():
+    stored = torch.load(READY / "model.ckpt")
+    for block in ("1.0", "2.0"):
+        name = f"network.backbone.stages.{block}.dw_mid.conv"
+        stored["state_dict"][f"{name}.layer.weight"] = stored["state_dict"].pop(f"{name}.weight")
+    stored["crowdnet"]["format"] = 1
+    del stored["crowdnet"]["int8"]
+    torch.save(stored, "old.ckpt")
+    assert count_of(Path("old.ckpt"), FRAME) == count_of(READY / "model.ckpt", FRAME)
+
+
 def test_the_ready_checkpoint_and_its_export_are_one_model():
     """Users' checkpoints have its layout, so this also fails if a layer's name changes."""
     frame = np.kron(FRAME, np.ones((8, 8, 1), np.uint8))
