@@ -18,10 +18,9 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 def demo_run(tmp_path_factory):
     """The folder of a short run on the generated scene, from the ready model."""
     folder = tmp_path_factory.mktemp("demo") / "run"
-    sizes = ["dataset.train_frames=60", "dataset.test_frames=12", "short_side=320", "int8=true"]
-    train(
-        folder, *sizes, "start=ready", "solver.steps=120", "solver.crops=4", "solver.crop_size=160"
-    )
+    sizes = ["dataset.train_frames=60", "dataset.test_frames=12", "short_side=320"]
+    steps = ["solver.steps=200", "solver.crops=4", "solver.crop_size=160", "augment.empty=0.08"]
+    train(folder, *sizes, *steps, "start=ready")
     return folder
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 from helpers import pixels_of
@@ -73,6 +74,9 @@ def test_a_model_is_exported_in_int8_or_on_request_in_floats(trained, frames, mo
         results = Counter(f"{name}.onnx").map(pixels_of(frame.source) for frame in frames)
         counts[name] = [result.count for result in results]
     np.testing.assert_allclose(counts["int8"], counts["float"], rtol=0.04, atol=0.2)
+    batch = np.stack([pixels_of(frame.source) for frame in frames])
+    elsewhere, _ = onnxruntime.InferenceSession("int8.onnx").run(None, {"frames": batch})
+    np.testing.assert_allclose(elsewhere, counts["int8"], rtol=0.04, atol=0.2)
 
 
 def test_rounding_that_moves_the_counts_is_dropped(trained, frames, monkeypatch):

@@ -78,7 +78,7 @@ def test_the_export_stands_alone_in_onnx_runtime(model, stills):
     frames = np.stack([pixels_of(path)[:208, :272] for path in stills[:3]])
     counts, density = session.run(None, {"frames": frames})
     expected = Graph(Model.load(model.with_suffix(".ckpt"))).counts([frames])
-    np.testing.assert_allclose(counts, expected, rtol=0.02, atol=0.05)
+    np.testing.assert_allclose(counts, expected, atol=0.02)
     assert density.shape == (3, 13, 17)
 
 

@@ -123,7 +123,8 @@ class Counter:
         for size, frames in by_size.items():
             first, *others = frames.values()
             batch = np.stack([first, *others]) if others else first[None]
-            counts, *maps = self.runtime.run(batch, many)
+            # A runtime's softplus can come out just under zero.
+            counts, *maps = (np.abs(output) for output in self.runtime.run(batch, many))
             for row, place in enumerate(frames):
                 density = maps[0][row] if maps else None
                 result = Result.of(float(counts[row]), density, self.model.description.spread)

@@ -60,10 +60,16 @@ class SaveEachRound(Callback):
 
 
 class SafeCheckpoints(TorchCheckpointIO):
-    """Has Lightning write and read as the rest of crowdnet does."""
+    """Has Lightning write a fit's checkpoint, and read it, as the rest of crowdnet does."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))
+        if Path(path) == self.path:
+            return read_checkpoint(self.path)
+        return super().load_checkpoint(path, *args, **kwargs)  # weights from a spawned rank
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *args: Any, **kw: Any) -> None:
         with replacing(Path(path)) as partial:

@@ -128,7 +128,7 @@ class GradientDescent(Solver):
             max_epochs=schedule.rounds,
             logger=(fold is None and task.logger) or False,
             callbacks=[SaveEachRound(saved), Progress(title, steps)],
-            plugins=[SafeCheckpoints()],
+            plugins=[SafeCheckpoints(saved)],
             default_root_dir=task.progress,
             limit_val_batches=None if split.held_out and fold is None else 0,
             reload_dataloaders_every_n_epochs=1,
