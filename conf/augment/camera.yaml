@@ -8,5 +8,4 @@ grey: 0.1 # the share of samples without colour
 degrade: 0.5 # the share that is blurred or sharpened, given noise and compressed
 coarsest: 2.5 # the most that those are shrunk by on the way
 empty: 0.02 # the share of samples replaced by a drawn picture of nobody
-whole: 0.5 # the share of whole frames, as used with counts alone, that are changed at all
-background: 0.07 # the share of whole frames replaced by the frames' median, labelled zero
+whole: 0.15 # the share of whole frames, as used with counts alone, that are changed at all

@@ -9,4 +9,3 @@ degrade: 0.7
 coarsest: 3.0
 empty: 0.04
 whole: 1.0
-background: 0.0

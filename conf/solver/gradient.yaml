@@ -13,7 +13,7 @@ counts: # for frames of half a megapixel; larger ones get fewer steps
   min_steps: 100
   max_steps: 3000
   rate: 3.0e-4
-  tuning_rate: 1.2e-4
+  tuning_rate: 8.0e-5
 crops: 3 # a step, from frames with points, over all devices together
 crop_size: 384 # large, since the network sees far round each cell
 frames: 2 # a step, from frames with only a count

@@ -29,7 +29,6 @@ class Augmentation:
     coarsest: float = 2.0
     empty: float = 0.0
     whole: float = 1.0
-    background: float = 0.0
 
     def scales(self, rng: Generator) -> tuple[float, float]:
         """Draw a horizontal and a vertical zoom."""

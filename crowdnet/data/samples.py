@@ -101,16 +101,12 @@ class Sampler:
     augmentation: Augmentation
     cache: FrameCache
     channels: Channels = field(default_factory=lambda: RGB)
-    background: Picture | None = None
-    """The camera's view with nobody in it."""
 
     def whole(self, frame: LabelledFrame, rng: Generator) -> Sample:
         sample = self.framing.whole(self.cache.get(frame, self.framing.short_side), frame.count)
         if rng.random() < self.augmentation.empty:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
         # One number a frame is too little to learn the scene and its variations both.
-        if self.background and rng.random() < self.augmentation.background:
-            return self._restyled(self.framing.whole(self.background, 0), rng)
         if rng.random() < self.augmentation.whole:
             return self._restyled(sample, rng)
         return sample._replace(pixels=np.asarray(cv2.transform(sample.pixels, self.channels)))

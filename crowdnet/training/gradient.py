@@ -15,8 +15,6 @@ from crowdnet.data.samples import FrameCache, Sampler
 from crowdnet.data.splits import Split, evenly_spaced
 from crowdnet.errors import InputError
 from crowdnet.media.geometry import CELL
-from crowdnet.model.network import CrowdNet
-from crowdnet.training.background import find_background
 from crowdnet.training.callbacks import Progress, SafeCheckpoints, SaveEachRound
 from crowdnet.training.checkpoint import Model, read_checkpoint
 from crowdnet.training.module import CrowdModule, History, Optimisation
@@ -94,13 +92,6 @@ class GradientDescent(Solver):
         )
         return points if lengths[0] == longest else counts, schedule
 
-    def _sampler(self, network: CrowdNet, split: Split, task: Task) -> Sampler:
-        augmentation, background = Augmentation(**task.config["augment"]), None
-        if augmentation.background and any(frame.points is None for frame in split.train):
-            background = find_background(split.train, task.framing, self.cache, network)
-        channels = RGB if network.backbone.colour else GREY
-        return Sampler(task.framing, augmentation, self.cache, channels, background)
-
     def fit(self, model: Model, split: Split, task: Task, fold: int | None = None) -> History:
         config, network = task.config, model.network
         recipe, schedule = self.plan(split, task, is_trial=fold is not None)
@@ -118,10 +109,11 @@ class GradientDescent(Solver):
         # Absolute, since Lightning takes a path that starts with "http" for an address.
         saved = task.progress.absolute() / ("model.ckpt" if fold is None else f"fold-{fold}.ckpt")
         resumed = saved if saved.exists() else None
-        sampler = self._sampler(network, split, task)
         if not resumed:
             start_at_mean(network, task.framing, split.train)
         module = CrowdModule(model, task.loss, optimisation)
+        channels = RGB if network.backbone.colour else GREY
+        sampler = Sampler(task.framing, Augmentation(**config["augment"]), self.cache, channels)
         title = "Training" if fold is None else f"Trial fit {fold + 1} of {self.folds}"
         trainer = Trainer(
             **_devices(config["trainer"]),
