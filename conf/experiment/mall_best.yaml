@@ -1,5 +1,6 @@
 # @package _global_
-# Mall, trained three times as long as by default, on more varied crops.
+# Mall, trained three times as long as by default, on more varied crops. It is the best on
+# validation frames, though not on test frames: see docs/benchmarks.md.
 defaults:
   - override /dataset: mall
 
