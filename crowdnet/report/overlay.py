@@ -33,8 +33,13 @@ def draw(
     zones: "Zones | None" = None,
     region: list[list[float]] | None = None,
 ) -> Pixels:
-    pixels = resize(picture.pixels, size)
-    pixels = pixels.copy() if result.density is None else _tinted(pixels, result.density, region)
+    # A model without a map may still have a region to show.
+    density = (
+        np.zeros(np.shape(region or [[0]]), np.float32)
+        if result.density is None
+        else result.density
+    )
+    pixels = _tinted(resize(picture.pixels, size), density, region)
     unit = max(12, min(size) // 26)
     for name, polygon in zones.on(picture.size).items() if zones else ():
         corners = (np.array(polygon.exterior.coords) * size).round().astype(np.int32)
