@@ -130,7 +130,8 @@ def main():
     peers = [(name, torch.jit.load(file), float(mae)) for name, file, mae in options.peer]
     errors = {"crowdnet": json.loads((options.run / "metrics.json").read_text())["test"]["mae"]}
     runners = {("crowdnet", way): run for way, run in own_runners(options.run).items()}
-    for name, network, errors[name] in [*peers, ("CSRNet", csrnet(), CSRNET_MAE)]:
+    for name, network, error in [*peers, ("CSRNet", csrnet(), CSRNET_MAE)]:
+        errors[name] = error
         runners |= {(name, way): run for way, run in peer_runners(network).items()}
 
     times = milliseconds(runners)

@@ -24,7 +24,6 @@ from crowdnet.commands.export import export_checkpoint
 from crowdnet.training import entry
 from crowdnet.training.checkpoint import Model
 from crowdnet.training.config import CONF, build, check_targets, compose
-from crowdnet.training.export import Graph
 
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 HEIGHTS = "encoder.heights=[[0.3,0.12],[0.9,0.24]]"
@@ -77,8 +76,9 @@ def test_the_export_stands_alone_in_onnx_runtime(model, stills):
     assert json.loads(session.get_modelmeta().custom_metadata_map["crowdnet"])["short_side"] > 0
     frames = np.stack([pixels_of(path)[:208, :272] for path in stills[:3]])
     counts, density = session.run(None, {"frames": frames})
-    expected = Graph(Model.load(model.with_suffix(".ckpt"))).counts([frames])
-    np.testing.assert_allclose(counts, expected, atol=0.02)
+    with torch.no_grad():
+        expected = Model.load(model.with_suffix(".ckpt")).network(torch.from_numpy(frames))
+    np.testing.assert_allclose(counts, expected.count, atol=0.02)
     assert density.shape == (3, 13, 17)
 
 

@@ -62,11 +62,15 @@ class LearnedAttributes(Backbone):
 
     def __init__(self, attributes: int = 16, width: int = 48, colour: bool = False) -> None:
         super().__init__(attributes)
-        self.colour, self.inputs = colour, 3 if colour else 1
+        self.colour = colour
         stages, channels = self.cut(timm.create_model(self.timm_name, in_chans=self.inputs))
         self.stages = nn.ModuleList(stages)
         self.laterals = nn.ModuleList(ConvNorm.new(inputs, width, 1) for inputs in channels)
         self.decoder = nn.Sequential(ConvNorm.new(width, width, 3), nn.Conv2d(width, attributes, 1))
+
+    @property
+    def inputs(self) -> int:
+        return 3 if self.colour else 1
 
     def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
         """The stages to keep, and the channels that each puts out."""
