@@ -1,5 +1,29 @@
-# One image for CPU and GPU: torch's wheels bring CUDA, and `--gpus all` brings the driver.
-FROM python:3.11-slim-bookworm
+FROM python:3.11-slim-bookworm AS base
+
+COPY pyproject.toml README.md LICENSE /src/
+COPY conf /src/conf
+COPY crowdnet /src/crowdnet
+RUN useradd --uid 1000 --create-home crowdnet && install -d -o crowdnet /work
+
+# `docker run --user` may name a user that the image does not know, and that has no home.
+ENV HOME=/tmp USER=crowdnet
+WORKDIR /work
+ENTRYPOINT ["crowdnet"]
+CMD ["--help"]
+
+
+# Counting alone, without torch: `docker build --target counting`.
+FROM base AS counting
+
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir "pip>=25.1" \
+    && pip install --no-cache-dir --group /src/pyproject.toml:counting \
+    && pip install --no-cache-dir --no-deps /src
+USER 1000
+
+
+# The default, for CPU and GPU: torch's wheels bring CUDA, and `--gpus all` brings the driver.
+FROM base AS whole
 
 # On a GPU, torch builds its Triton kernels with a C compiler when they are first used.
 # hadolint ignore=DL3008
@@ -8,18 +32,6 @@ RUN apt-get update \
     && rm -r /var/lib/apt/lists/*
 
 ARG EXTRAS=cuda
-COPY pyproject.toml README.md LICENSE /src/
-COPY conf /src/conf
-COPY crowdnet /src/crowdnet
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir "/src[${EXTRAS}]" \
-    && rm -r /src \
-    && useradd --uid 1000 --create-home crowdnet \
-    && install -d -o crowdnet /work
-
-# `docker run --user` may name a user that the image does not know, and that has no home.
-ENV HOME=/tmp USER=crowdnet
+RUN pip install --no-cache-dir "/src[${EXTRAS}]"
 USER 1000
-WORKDIR /work
-ENTRYPOINT ["crowdnet"]
-CMD ["--help"]

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := runs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
-COUNTING := footage live outputs overlay rtsp status zones
+COUNTING := counting_install footage live outputs overlay rtsp status zones
 
 .PHONY: demo test test-counting
 
@@ -13,15 +13,16 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/lint-imports
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Counting alone, without torch, on $(PYTHON) and on today's releases of the libraries that it needs.
 test-counting:
 	$(PYTHON) -m venv --clear build/counting
-	$(PYTHON) .ci/counting_requirements.py > build/counting/requirements.txt
-	build/counting/bin/pip install --requirement build/counting/requirements.txt pytest hypothesis
+	build/counting/bin/pip install "pip>=25.1"
+	build/counting/bin/pip install --group counting pytest pytest-xdist hypothesis
 	build/counting/bin/pip install --no-deps --editable .
-	build/counting/bin/pytest $(COUNTING:%=tests/test_%.py)
+	build/counting/bin/pytest --numprocesses 2 $(COUNTING:%=tests/test_%.py)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -3,12 +3,12 @@
 import os
 import platform
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from crowdnet.inference.runtimes import cores
+from crowdnet.media.cores import cores
+from crowdnet.report.rows import markdown_table as table  # noqa: F401
 
 DOCS = Path(__file__).parents[1] / "docs"
 MALL = ("dataset=mall",)
@@ -20,15 +20,6 @@ def hardware() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((n.split(": ")[1] for n in lines if n.startswith("model name")), platform.machine())
     return f"{name}, {os.environ.get('OMP_NUM_THREADS', cores())} core(s)"
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    def line(cells: Sequence[object]) -> str:
-        return (
-            "| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |"
-        )
-
-    return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
 
 
 def publish(name: str, title: str, *parts: str) -> None:
@@ -46,10 +37,19 @@ def picture(figure, name: str, caption: str) -> str:
 
 @cache
 def dataset(overrides: tuple[str, ...]):
-    from crowdnet.training.config import compose
-    from crowdnet.training.dataset import read_dataset
+    from crowdnet.pipeline.config import compose
+    from crowdnet.pipeline.data import read_dataset
 
     return read_dataset(compose(overrides), Path())
+
+
+def prepared(config, data, scratch):
+    from crowdnet.pipeline.folder import RunFolder
+    from crowdnet.pipeline.preparation import prepare
+
+    folder = RunFolder(scratch)
+    folder.progress.mkdir()
+    return prepare(config, data, folder)
 
 
 def quick_fit(source, overrides, test_every=1, vectors=None) -> dict[str, float]:
@@ -57,10 +57,9 @@ def quick_fit(source, overrides, test_every=1, vectors=None) -> dict[str, float]
 
     `vectors` is a dictionary in which fits with the same fixed encoder share their work.
     """
-    from crowdnet.data.splits import subset
-    from crowdnet.training.config import compose
-    from crowdnet.training.metrics import score
-    from crowdnet.training.preparation import prepare
+    from crowdnet.labels.splits import subset
+    from crowdnet.pipeline.config import compose
+    from crowdnet.report.metrics import score
 
     config, data = compose([*source, *overrides]), dataset(source)
     chosen = subset(data.train, config["seed"], **config["subset"])
@@ -68,7 +67,7 @@ def quick_fit(source, overrides, test_every=1, vectors=None) -> dict[str, float]
         data = replace(data, train=chosen)
         config["solver"]["cross_fit_below"] = float("inf")
     with tempfile.TemporaryDirectory() as progress:
-        ready = prepare(config, data, Path(progress))
+        ready = prepared(config, data, progress)
         split = ready.split
         if vectors is not None:
             ready.solver.vectors, split = vectors, split._replace(train=chosen)

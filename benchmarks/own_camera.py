@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import MALL, UCSD, dataset, hardware, table
-from crowdnet.data.splits import evenly_spaced
+from crowdnet.labels.splits import evenly_spaced
 
 # The data set, how many of its training frames are labelled, and whether with points.
 CASES = {

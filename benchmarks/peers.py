@@ -22,10 +22,10 @@ from torch import nn
 from benchmarks.harness import DOCS, dataset, hardware, table
 from benchmarks.timing import openvino_runner, seconds
 from crowdnet import Counter
-from crowdnet.inference.runtimes import cores
+from crowdnet.export.graph import Graph
+from crowdnet.media.cores import cores
+from crowdnet.model.checkpoint import Model
 from crowdnet.report.figures import MODEL, TRUTH, canvas
-from crowdnet.training.checkpoint import Model
-from crowdnet.training.export import Graph
 
 HEIGHT, WIDTH = 768, 1024
 CSRNET_MAE = 10.6  # Li, Zhang and Chen, CVPR 2018

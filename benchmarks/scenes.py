@@ -19,10 +19,10 @@ from benchmarks.harness import hardware, table
 from benchmarks.timing import openvino_runner, seconds
 from benchmarks.yolo import SIDE, Yolo, read_graph
 from crowdnet import Counter
-from crowdnet.data.scenes import Scenes
+from crowdnet.datasets.scenes import Scenes
 from crowdnet.media.geometry import working_size
 from crowdnet.model.pooling import area_resize
-from crowdnet.training.config import compose
+from crowdnet.pipeline.config import compose
 
 GRID = 4
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from crowdnet.data.coco import MOST_BOXES
+from crowdnet.datasets.coco import MOST_BOXES
 from crowdnet.media.images import read_image
-from crowdnet.training.precision import quickly
+from crowdnet.training.prediction import quickly
 
 TEACHER = "facebook/detr-resnet-50"  # Apache-2.0
 SHORT_SIDE = 416

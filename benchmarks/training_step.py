@@ -10,22 +10,20 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
-from pathlib import Path
 from unittest.mock import patch
 
 import torch
 
-from benchmarks.harness import MALL, dataset, hardware, table
-from crowdnet.data.datamodule import Batches
-from crowdnet.training.config import compose
+from benchmarks.harness import MALL, dataset, hardware, prepared, table
+from crowdnet.pipeline.config import compose
+from crowdnet.training.datamodule import Batches
 from crowdnet.training.module import CrowdModule
 from crowdnet.training.optimiser import Muon
-from crowdnet.training.preparation import prepare
 
 STEPS = 400
 PARTS = {
     "data loading": (Batches, "step"),
-    "forward pass and loss": (CrowdModule, "loss"),
+    "forward pass and loss": (CrowdModule, "losses"),
     "backward pass": (torch.Tensor, "backward"),
     "clipping": (torch.nn.utils, "clip_grad_norm_"),
     "optimiser": (Muon, "update"),
@@ -46,7 +44,7 @@ def main():
         return wrapper
 
     with tempfile.TemporaryDirectory() as progress, ExitStack() as stack:
-        run = prepare(config, dataset(MALL), Path(progress))
+        run = prepared(config, dataset(MALL), progress)
         for frame in run.split.train:  # as in all but the first fiftieth of a whole run
             run.solver.cache.get(frame, run.task.framing.short_side)
         for name, (owner, method) in PARTS.items():

@@ -7,6 +7,7 @@ defaults:
   - augment: camera
   - trainer: default
   - logger: wandb
+  - callbacks: null
   - dataset: demo # after the others, since a data set may adjust them
   - experiment: null
   - override hydra/job_logging: none
@@ -14,6 +15,8 @@ defaults:
 run_dir: null # a new folder under runs/
 resume: null # an unfinished run's folder
 seed: 0
+allow: [] # classes of your own, as module.Class, that a resumed run or a start may name
+callbacks: {} # of Lightning's Trainer, each with a `_target_`; conf/callbacks/ has an example
 
 # The first weights: ready, pretrained (the backbone's published ones), random, or a model.ckpt.
 # With a backbone other than the ready model's, ready means pretrained. A model.ckpt brings

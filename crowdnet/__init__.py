@@ -14,13 +14,18 @@ os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 
 if TYPE_CHECKING:
     from crowdnet.inference.counter import Counter, Result
+    from crowdnet.training.module import CrowdModule as CrowdModule
 
 __all__ = ["Counter", "InputError", "Result", "Status"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def __getattr__(name: str) -> Any:
     # Importing on first use keeps `crowdnet --help` instant.
+    if name == "CrowdModule":  # not in __all__, since `import *` must work without torch
+        from crowdnet.training.module import CrowdModule
+
+        return CrowdModule
     if name in __all__:
         from crowdnet.inference import counter
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -95,6 +96,10 @@ def count(
             raise typer.Exit(1)
 
 
+def _is_path(argument: str) -> bool:
+    return Path(argument).exists() or not re.match(r"-|[^/]*=|~\w", argument)
+
+
 @app.command(context_settings={"ignore_unknown_options": True})
 def train(
     arguments: Annotated[
@@ -111,9 +116,11 @@ def train(
     `crowdnet train --cfg job` prints every setting.
     """
     overrides, folder = list(arguments or []), None
-    if overrides and (Path(overrides[0]).exists() or not re.match(r"-|[^/]*=|~\w", overrides[0])):
-        folder = Path(overrides[0])
-        overrides[0] = "dataset=folder"
+    if overrides and _is_path(overrides[0]):
+        folder = Path(overrides.pop(0))
+        # Hydra takes its overrides in one run, which none of its options may split.
+        first = (n for n, text in enumerate(overrides) if "=" in text and text[0] != "-")
+        overrides.insert(next(first, 0), "dataset=folder")
     with exit_on_error():
         if not overrides:
             raise InputError("say what to train on: a FOLDER of labelled frames, or dataset=demo")
@@ -121,7 +128,7 @@ def train(
             raise InputError(f"{folder}: training needs files; record the stream first")
         if (labels or region or classes) and "dataset=folder" not in overrides:
             raise InputError("--labels, --region and --classes go with a FOLDER of frames")
-    from crowdnet.training.entry import main
+        from crowdnet.pipeline.entry import main
 
     paths = {
         "dataset.root": folder,
@@ -135,7 +142,10 @@ def train(
 
 @app.command("eval")
 def evaluate(
-    folder: Annotated[Path, Argument(help="A folder of frames, or a video.")],
+    arguments: Annotated[
+        list[str],
+        Argument(metavar="FOLDER | dataset=NAME...", help="Frames or a video; or a data set."),
+    ],
     labels: Labels = None,
     region: Region = None,
     classes: Classes = None,
@@ -145,11 +155,32 @@ def evaluate(
     device: Device = "cpu",
 ) -> None:
     """Measure a model's error on labelled frames, and write a report."""
-    from crowdnet.commands.evaluate import evaluate_folder
+    from crowdnet.commands.evaluate import evaluate_frames
+    from crowdnet.inference.counter import Counter
+    from crowdnet.labels import folder
 
-    names = classes.split(",") if classes else None
     with exit_on_error():
-        evaluate_folder(folder, labels, region, names, model, out, device, aspect)
+        if len(arguments) == 1 and _is_path(arguments[0]):
+            names = classes.split(",") if classes else None
+            read = partial(
+                folder.read, Path(arguments[0]), labels=labels, region=region, classes=names
+            )
+        elif labels or region or classes or not any(a.startswith("dataset=") for a in arguments):
+            raise InputError("give one FOLDER, with its options; or dataset=NAME and its settings")
+        else:
+            from crowdnet.pipeline.data import frames_to_test
+
+            read = partial(frames_to_test, arguments)
+        evaluate_frames(arguments[0], read, Counter(model, device=device, aspect=aspect), out)
+
+
+@app.command()
+def compare(runs: Annotated[list[Path], Argument(help="Runs, or a sweep's folder.")]) -> None:
+    """Print a table of runs: the settings in which they differ, and their errors."""
+    with exit_on_error():
+        from crowdnet.pipeline.comparison import compare
+
+        print(compare(runs))
 
 
 @app.command()
@@ -160,9 +191,12 @@ def export(
         bool, Option("--int8/--float", help="int8, where training found it safe, is faster.")
     ] = True,
     overwrite: Overwrite = False,
+    allow: Annotated[
+        list[str] | None, Option(metavar="MODULE.CLASS", help="A stage of your own to import.")
+    ] = None,
 ) -> None:
     """Turn a checkpoint into a self-contained ONNX model."""
-    from crowdnet.commands.export import export_checkpoint
-
     with exit_on_error():
-        export_checkpoint(checkpoint, out, int8, overwrite)
+        from crowdnet.commands.export import export_checkpoint
+
+        export_checkpoint(checkpoint, out, int8, overwrite, allow or ())

@@ -34,6 +34,11 @@ def exit_on_error() -> Iterator[None]:
         yield
     except (InputError, DeviceError) as error:
         raise SystemExit(f"error: {error}") from None
+    except ModuleNotFoundError as error:
+        raise SystemExit(
+            f"error: this needs {error.name}, which an install for counting alone lacks; "
+            "run `pip install .` in crowdnet's checkout"
+        ) from None
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import socket
 import subprocess
 import sys
@@ -37,8 +38,8 @@ def merged(*overrides):
 
 def train(folder, *overrides, base=(*TINY, *QUICK)):
     # Imported here, so that the tests of counting run where torch is not installed.
-    from crowdnet.training import entry
-    from crowdnet.training.config import compose
+    from crowdnet.pipeline import entry
+    from crowdnet.pipeline.config import compose
 
     config = compose(merged(*base, *overrides))
     config["run_dir"] = str(folder)
@@ -48,6 +49,10 @@ def train(folder, *overrides, base=(*TINY, *QUICK)):
 def command(*arguments, program=CROWDNET, **options):
     arguments = [*program, *map(str, arguments)]
     return subprocess.run(arguments, capture_output=True, text=True, timeout=300, **options)
+
+
+def examples_in(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 def rows_of(text):

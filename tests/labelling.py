@@ -8,7 +8,7 @@ import pytest
 from helpers import save_video
 
 from crowdnet import InputError
-from crowdnet.data import folder
+from crowdnet.labels import folder
 
 
 def read(root, **options):

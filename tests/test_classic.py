@@ -6,14 +6,16 @@ import torch
 import torch.nn.functional as F
 from skimage.feature import graycomatrix
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_predict
 from torch.testing import assert_close
 
 from crowdnet import InputError
-from crowdnet.classic import features, ridge
-from crowdnet.classic.iis import iterative_scaling
-from crowdnet.classic.perspective import from_heights
-from crowdnet.data.matlab import read_variable
-from crowdnet.training.losses import LabelDistributionLoss
+from crowdnet.datasets.matlab import read_variable
+from crowdnet.model import handcrafted as features
+from crowdnet.model.losses import LabelDistributionLoss
+from crowdnet.model.perspective import from_heights
+from crowdnet.solvers import ridge
+from crowdnet.solvers.iis import iterative_scaling
 
 
 @pytest.fixture(autouse=True)
@@ -84,11 +86,18 @@ def test_iis_nears_the_optimum_on_the_mall_authors_features(real_data):
 
 
 @pytest.mark.parametrize("size", [5, 90])
-def test_ridge_agrees_with_scikit_learn(size):
-    inputs, targets = torch.randn(40, size).double(), torch.randn(40, 1).double()
-    ((weights, bias),) = ridge._path(inputs, targets, torch.tensor([2.5]))
-    expected = Ridge(2.5).fit(inputs, targets)
-    np.testing.assert_allclose(weights.ravel(), expected.coef_.ravel(), atol=1e-8)
+def test_ridge_takes_the_penalty_that_is_best_on_contiguous_folds(size):
+    inputs = torch.randn(40, size).double()
+    targets = inputs[:, :2] + torch.randn(40, 2)
+
+    def error(penalty):
+        held_out = cross_val_predict(Ridge(penalty), inputs.numpy(), targets.numpy(), cv=KFold(5))
+        return np.square(held_out - targets.numpy()).sum()
+
+    penalties = (ridge.PENALTIES * (inputs - inputs.mean(dim=0)).square().sum()).tolist()
+    expected = Ridge(min(penalties, key=error)).fit(inputs, targets)
+    weights, bias = ridge.ridge(inputs, targets)
+    np.testing.assert_allclose(weights.T, expected.coef_, atol=1e-8)
     np.testing.assert_allclose(bias, expected.intercept_, atol=1e-8)
 
 
@@ -145,5 +154,5 @@ def test_lbp_counts_each_pixels_pattern():
     for y, x in product(range(6), range(8)):
         bits = [int(padded[y + 1 + dy, x + 1 + dx] >= padded[y + 1, x + 1]) for dy, dx in ring]
         expected[y // 3, x // 4, uniform.index(bits) if bits in uniform else 58] += 1 / 48
-    histograms = features.LocalBinaryPatterns(1, 1, grid=2)(grey)
+    histograms = features.LocalBinaryPatterns(1, 1, grid=2)(grey).vector
     np.testing.assert_allclose(histograms[0], expected.ravel(), atol=1e-6)

@@ -8,7 +8,7 @@ import pytest
 from helpers import serving
 
 from crowdnet import InputError
-from crowdnet.data import caltech, mall, shanghaitech, ucsd
+from crowdnet.datasets import caltech, mall, shanghaitech, ucsd
 
 UNUSED = "http://127.0.0.1:9/unused"
 

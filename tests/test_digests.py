@@ -3,9 +3,9 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdnet.data import digests
-from crowdnet.data.digests import count_trained_on, pack_digests
-from crowdnet.data.records import LabelledFrame
+from crowdnet.labels import digests
+from crowdnet.labels.digests import count_trained_on, pack_digests
+from crowdnet.labels.records import LabelledFrame
 
 
 def frames_of(*contents):

@@ -3,18 +3,20 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import layouts
 import numpy as np
 import pytest
 from helpers import command, pixels_of, rows_of, save_video
 from labelling import clip, labelme
 
 from crowdnet import Counter, InputError, Result, Status
-from crowdnet.commands.evaluate import count_in_region, evaluate_folder
-from crowdnet.data import video_frames
-from crowdnet.data.records import DataSet, LabelledFrame, region_cells, within
-from crowdnet.training.checkpoint import Model
-from crowdnet.training.evaluation import evaluate, summary, write_results
-from crowdnet.training.export import export
+from crowdnet.commands.evaluate import count_in_region
+from crowdnet.export.graph import export
+from crowdnet.labels import video_frames
+from crowdnet.labels.records import DataSet, LabelledFrame, region_cells, within
+from crowdnet.model.checkpoint import Model
+from crowdnet.pipeline.folder import RunFolder
+from crowdnet.report.evaluation import evaluate, summary
 
 SIZE = (432, 320)
 
@@ -59,7 +61,7 @@ def test_frames_with_no_count_are_left_out(stills, tmp_path):
     blind, moved = counted.without_count(Status.BLIND), replace(counted, status=Status.MOVED)
     report = evaluate("Frames", frames, [counted, blind, moved, blind])
     assert [report.metrics[key] for key in ("mae", "frames", "left_out")] == [2, 2, 2]
-    write_results(tmp_path, report, {})
+    RunFolder(tmp_path).write_results(report, {})
     for text in (summary(report), Path("report.html").read_text()):
         assert "Left out 2 blind frame(s)" in text
     with pytest.raises(InputError, match="all 4 frames are left out"):
@@ -105,14 +107,23 @@ def test_eval_replaces_no_file(stills, out):
     shutil.copy(stills[0], "set/1.jpg")
     labelme(Path("set/1.json"))
     Path("set/predictions.csv").write_text("mine")
-    with pytest.raises((InputError, FileExistsError), match="set"):
-        evaluate_folder(Path("set"), None, None, None, None, Path(out), "cpu")
+    done = command("eval", "set", "--out", out)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"error: {out}")
     assert Path("set/predictions.csv").read_text() == "mine"
 
 
 def test_an_address_is_refused_without_its_secrets():
-    address = Path("rtsp://me:s3cret@127.0.0.1/x?jwt=t0ken")
-    with pytest.raises(InputError, match="record the stream") as error:
-        evaluate_folder(address, None, None, None, None, None, "cpu")
-    assert "s3cret" not in str(error.value)
-    assert "t0ken" not in str(error.value)
+    done = command("eval", "rtsp://me:s3cret@127.0.0.1/x?jwt=t0ken")
+    assert "record the stream" in done.stderr
+    assert "s3cret" not in done.stderr
+    assert "t0ken" not in done.stderr
+
+
+def test_eval_scores_a_data_sets_test_frames_within_its_region(tmp_path):
+    layouts.ucsd(tmp_path / "ucsd")
+    done = command("eval", "dataset=ucsd", "dataset.root=ucsd", "dataset.test_clips=[2,8]")
+    assert done.returncode == 0, done.stderr
+    metrics = json.loads(done.stdout)
+    assert metrics["frames"] + metrics["left_out"] == 6
+    assert "Could not find 'dataset/ucds'" in command("eval", "dataset=ucds").stderr

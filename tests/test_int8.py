@@ -1,5 +1,6 @@
 """Rounding to int8, and the choice of whether to."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,20 +9,21 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from helpers import pixels_of
+from helpers import pixels_of, train
 from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdnet import Counter
 from crowdnet.commands.export import export_checkpoint
-from crowdnet.data.records import LabelledFrame
-from crowdnet.model import int8
+from crowdnet.datasets.mall import read
+from crowdnet.export import int8
+from crowdnet.export.int8_choice import with_int8
+from crowdnet.labels.records import LabelledFrame
 from crowdnet.model.backbones import MobileNet
+from crowdnet.model.checkpoint import Model
 from crowdnet.model.encoders import CellSum
 from crowdnet.model.heads import Head
 from crowdnet.model.network import CrowdNet
-from crowdnet.training.checkpoint import Model
-from crowdnet.training.rounding import with_int8
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +65,8 @@ def test_the_stem_takes_over_the_normalisation(colour):
     assert (near - exact).abs().max() < 0.03 * exact.max()
 
 
-def test_a_model_is_exported_in_int8_or_on_request_in_floats(trained, frames, monkeypatch):
-    monkeypatch.setattr("crowdnet.training.rounding.MAX_MOVEMENT", 0.05)
-    with_int8(trained, frames, frames).save(Path("model.ckpt"))
+def test_a_model_is_exported_in_int8_or_on_request_in_floats(trained, frames):
+    with_int8(trained, frames, frames, always=True).save(Path("model.ckpt"))
     counts = {}
     for name in ("int8", "float"):
         export_checkpoint(Path("model.ckpt"), Path(f"{name}.onnx"), int8=name == "int8")
@@ -77,6 +78,23 @@ def test_a_model_is_exported_in_int8_or_on_request_in_floats(trained, frames, mo
     batch = np.stack([pixels_of(frame.source) for frame in frames])
     (elsewhere,) = onnxruntime.InferenceSession("int8.onnx").run(["count"], {"frames": batch})
     np.testing.assert_allclose(elsewhere, counts["int8"], rtol=0.04, atol=0.2)
+
+
+def test_a_default_run_exports_int8_within_its_one_per_cent(real_data):
+    """On real frames, since the generated ones are too unlike those that the limit was set on."""
+    mall = read(real_data("mall"), "")
+    Path("set").mkdir()
+    lines = [f"{Path(shutil.copy(f.source, 'set')).name},{f.count:.0f}" for f in mall.train[::50]]
+    Path("set/counts.csv").write_text("\n".join(["image,count", *lines]))
+    assert train("run", "dataset=folder", "dataset.root=set", "steps=20", base=())["int8"]
+    export_checkpoint(Path("run/model.ckpt"), Path("float.onnx"), int8=False)
+    later = [frame.source for frame in mall.test[::40]]
+    rounded, exact = (
+        np.array([result.count for result in Counter(model).map(later)])
+        for model in ("run/model.onnx", "float.onnx")
+    )
+    assert "QuantizeLinear" in {node.op_type for node in onnx.load("run/model.onnx").graph.node}
+    assert np.abs(rounded - exact).mean() < 0.01 * exact.mean()
 
 
 def test_rounding_that_moves_the_counts_is_dropped(trained, frames, monkeypatch):

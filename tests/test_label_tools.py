@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from labelling import clip, counts, faults, labelled, read
 
-from crowdnet.data.labels import yolo
+from crowdnet.labels import yolo
 
 SET = Path("set")
 BOX = 'xtl="10" ytl="10" xbr="20" ybr="40"'

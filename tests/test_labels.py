@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from labelling import clip, counts, faults, labelled, labelme, read
 from PIL import Image
 
-from crowdnet.data.labels import tables
+from crowdnet.labels import tables
 
 NAMES = ["cam/1.jpg", "cam/2.jpg", "cam/café 10.jpg"]
 CLEAN = "image,count\n1.jpg,3\n2.jpg,0\ncafé 10.jpg,12\n"

@@ -11,13 +11,13 @@ from torch.testing import assert_close
 
 from crowdnet import InputError
 from crowdnet.model.backbones import MobileNet, ResNet
-from crowdnet.model.encoders import CellSum, SpatialPyramid, WeightedVLAD
+from crowdnet.model.encoders import CellSum, Encoding, SpatialPyramid, WeightedVLAD
 from crowdnet.model.heads import Head, LabelDistribution, MaximumEntropy, Prediction
 from crowdnet.model.layers import ConvNorm
+from crowdnet.model.losses import AnchorLoss, LabelDistributionLoss, assign, deviance
 from crowdnet.model.network import CrowdNet
 from crowdnet.model.pooling import LocalityAwarePooling, area_resize
 from crowdnet.training.codebook import start_codebook
-from crowdnet.training.losses import AnchorLoss, LabelDistributionLoss, assign, deviance
 
 BETA = 0.7
 
@@ -91,39 +91,41 @@ def test_area_resize_keeps_the_mean(height, width, rows, columns):
 @torch.no_grad()
 def test_wvlad_follows_the_formula(kappa, normalise):
     layer, attributes = vlad(kappa=kappa, normalise=normalise), attribute_map()
-    expected = naive_wvlad(layer.describe(attributes)[1].flatten(0, 1), layer.words, kappa)
-    assert_close(layer(attributes)[1], expected / (expected.norm() if normalise else 1))
+    expected = naive_wvlad(
+        layer.whitening(layer.pooling(attributes))[1].flatten(0, 1), layer.words, kappa
+    )
+    assert_close(layer(attributes).vector[1], expected / (expected.norm() if normalise else 1))
 
 
 @torch.no_grad()
 def test_kappa_of_one_is_plain_vlad():
     layer, attributes = vlad(kappa=1), attribute_map()
-    descriptors = layer.describe(attributes)[0].flatten(0, 1)
+    descriptors = layer.whitening(layer.pooling(attributes))[0].flatten(0, 1)
     nearest = torch.cdist(descriptors, layer.words).argmin(dim=1)
     residuals = [
         (descriptors[nearest == k] - word).sum(dim=0) for k, word in enumerate(layer.words)
     ]
-    assert_close(layer(attributes)[0], torch.cat(residuals))
+    assert_close(layer(attributes).vector[0], torch.cat(residuals))
 
 
 @given(st.integers(0, 6), st.integers(1, 5), st.integers(1, 5))
 def test_cell_terms_sum_to_the_linear_head_on_the_vector(kappa, rows, columns):
     layer = vlad(kappa=kappa) if kappa else CellSum(attributes=3, stride=8)
     attributes, weight = attribute_map(2 * rows, 2 * columns), torch.randn(3, layer.output_size)
-    terms = layer.cells(attributes).terms(weight)
+    terms = layer(attributes).cells.terms(weight)
     assert terms.shape == (2, 3, rows, columns)
-    assert_close(terms.sum(dim=(2, 3)), layer(attributes) @ weight.T, atol=1e-4, rtol=1e-4)
+    assert_close(terms.sum(dim=(2, 3)), layer(attributes).vector @ weight.T, atol=1e-4, rtol=1e-4)
 
 
 def test_a_region_leaves_out_the_cells_beyond_it():
     layer, attributes = vlad(kappa=3), attribute_map()
     left_half = torch.tensor([[[1.0, 0.0]]])
-    assert_close(layer(attributes, left_half), layer(attributes[..., :6]))
+    assert_close(layer(attributes, left_half).vector, layer(attributes[..., :6]).vector)
 
 
 def test_a_pyramid_lists_the_means_of_its_levels():
     attributes = attribute_map()
-    vector = SpatialPyramid(3, 8, levels=(1, 2))(attributes)
+    vector = SpatialPyramid(3, 8, levels=(1, 2))(attributes).vector
     assert_close(vector[:, :3], attributes.mean(dim=(2, 3)))
     assert_close(
         vector[:, 3:].view(2, 3, 2, 2)[..., 1, 0], attributes[..., 4:, :6].mean(dim=(2, 3))
@@ -240,12 +242,12 @@ def test_the_anchor_charges_only_for_new_people_where_nothing_moves():
 @torch.no_grad()
 def test_a_new_gate_changes_nothing_and_a_trained_one_keeps_the_map_adding_up():
     encoder = vlad(kappa=None)
-    cells, head = encoder.cells(attribute_map()), LabelDistribution(encoder.output_size, gated=True)
-    new = head.by_cell(cells, None)
+    attributes, head = attribute_map(), LabelDistribution(encoder.output_size, gated=True)
+    new = head(encoder(attributes))
     assert_close(new.density, new.rate)
     assert_close(new.variance, 0.03 + new.count + new.count**2 / 50)
     torch.nn.init.normal_(head.gate.output.weight)
-    trained = head.by_cell(cells, torch.tensor([[[1.0, 0.0]]]))
+    trained = head(encoder(attributes, torch.tensor([[[1.0, 0.0]]])))
     assert not torch.allclose(trained.density, trained.rate)
     assert_close(trained.density.sum(dim=(1, 2)), trained.count)
     assert not trained.density[..., 3:].any()
@@ -254,7 +256,7 @@ def test_a_new_gate_changes_nothing_and_a_trained_one_keeps_the_map_adding_up():
 def test_maxent_counts_by_its_mean():
     head = MaximumEntropy(1, max_count=3)
     head.linear.bias.data = torch.tensor([0.1, 0.2, 0.3, 0.4]).log()
-    assert head(torch.zeros(1, 1)).count.item() == pytest.approx(2.0)
+    assert head(Encoding(torch.zeros(1, 1))).count.item() == pytest.approx(2.0)
 
 
 def test_settings_that_cannot_work_are_refused():

@@ -8,9 +8,9 @@ import pytest
 from helpers import save_noise
 
 from crowdnet import InputError
-from crowdnet.data import coco
-from crowdnet.data.boxes import read_set
-from crowdnet.data.general import LENGTH, drawn
+from crowdnet.datasets import coco
+from crowdnet.datasets.boxes import read_set
+from crowdnet.datasets.general import LENGTH, drawn
 
 PERSON = "0 0.5 0.5 0.25 0.5"
 

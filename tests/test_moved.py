@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from crowdnet import Counter
-from crowdnet.data import demo
+from crowdnet.datasets import demo
+from crowdnet.export.graph import export
+from crowdnet.model.checkpoint import Model
 from crowdnet.report.rows import never_whole
-from crowdnet.training.checkpoint import Model
-from crowdnet.training.export import export
 
 
 def panned(path):

@@ -11,8 +11,8 @@ import pytest
 from helpers import command, rows_of, running, save_scene, save_video, scene, wait_until
 
 from crowdnet import InputError
-from crowdnet.inference.columns import columns_with
 from crowdnet.report.row_files import open_log
+from crowdnet.scene.columns import columns_with
 
 OUTPUTS = [("--out", "rows.csv"), ("--overlay", "seen.mp4"), ("--overlay", "seen")]
 

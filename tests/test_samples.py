@@ -7,20 +7,21 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdnet.data.augment import GREY, RGB, Augmentation, empty_scene
-from crowdnet.data.boxes import of_bodies
-from crowdnet.data.crop_labels import label_crop
-from crowdnet.data.datamodule import Batches, Crops, Schedule
-from crowdnet.data.motion import Background
-from crowdnet.data.records import LabelledFrame
-from crowdnet.data.samples import FrameCache, Framing, Sampler
-from crowdnet.data.splits import Split, cross_splits, hold_out, subset
+from crowdnet.datasets.boxes import of_bodies
 from crowdnet.inference.counter import Result
+from crowdnet.labels.records import LabelledFrame
+from crowdnet.labels.splits import Split, cross_splits, hold_out, subset
 from crowdnet.media.geometry import Picture, working_size
 from crowdnet.model.backbones import luma
-from crowdnet.training.calibration import calibrate, held_out_gain
-from crowdnet.training.config import compose
-from crowdnet.training.precision import Estimate
+from crowdnet.pipeline.config import compose
+from crowdnet.training.augment import GREY, RGB, Augmentation, empty_scene
+from crowdnet.training.calibration import calibrate
+from crowdnet.training.crop_labels import label_crop
+from crowdnet.training.datamodule import Batches, Crops, Schedule
+from crowdnet.training.gain import held_out_gain
+from crowdnet.training.motion import Background
+from crowdnet.training.prediction import Estimate
+from crowdnet.training.samples import FrameCache, Framing, Sampler
 
 SEEDS = st.integers(0, 10**6)
 

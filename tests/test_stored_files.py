@@ -4,15 +4,24 @@ import shutil
 from pathlib import Path
 from unittest.mock import patch
 
+import layouts
 import numpy as np
 import pytest
 import torch
+import yaml
 from helpers import train
 
-from crowdnet import Counter
+from crowdnet import Counter, CrowdModule
+from crowdnet.commands.export import export_checkpoint
 from crowdnet.inference.model_file import READY
-from crowdnet.training import entry
-from crowdnet.training.checkpoint import Model
+from crowdnet.model.checkpoint import Model
+from crowdnet.model.names import stable_name
+from crowdnet.model.stages import STAGES
+from crowdnet.pipeline import entry
+from crowdnet.pipeline.config import CONF, specs
+from crowdnet.pipeline.data import read_dataset
+from crowdnet.pipeline.folder import RunFolder
+from crowdnet.pipeline.stored_config import resumed_config
 
 STORED = Path(__file__).parent / "stored"
 FRAME = (np.indices((96, 128)).prod(axis=0) % 251).astype(np.uint8)[..., None].repeat(3, axis=2)
@@ -21,7 +30,11 @@ TILED = np.tile(FRAME, (8, 8, 1))
 
 def count_of(checkpoint, frame):
     with torch.no_grad():
-        return Model.load(checkpoint).network(torch.from_numpy(frame)[None]).count.item()
+        return (
+            CrowdModule.load_from_checkpoint(checkpoint)
+            .network(torch.from_numpy(frame)[None])
+            .count.item()
+        )
 
 
 def test_format_1():
@@ -35,9 +48,33 @@ def test_earlier_ready_checkpoints_count_as_they_did(release, count):
     assert count_of(STORED / f"ready-{release}.ckpt", TILED) == pytest.approx(count, rel=1e-3)
 
 
-def test_an_earlier_export_counts_as_it_did():
-    result = Counter(STORED / "ready-0.2.0.onnx")(TILED)
-    assert (result.count, result.low, result.high) == pytest.approx((0.43, 0, 1), abs=0.05)
+@pytest.mark.parametrize(
+    ("name", "expected", "error"),
+    [
+        ("ready-0.1.0", (5.94, 3, 9), 0.15),
+        ("ready-0.2.0", (0.43, 0, 1), 0.05),
+        ("int8-0.2.0", (7.56, 5, 10), 0.25),
+    ],
+)
+def test_earlier_exports_count_as_they_did_and_can_be_written_again(name, expected, error):
+    """The figures are those that each release gave in bf16, so another CPU differs a little."""
+    result = Counter(STORED / f"{name}.onnx")(TILED)
+    assert (result.count, result.low, result.high) == pytest.approx(expected, abs=error)
+    export_checkpoint(STORED / f"{name}.ckpt", Path("again.onnx"))
+    assert Counter("again.onnx")(TILED).count == pytest.approx(result.count, abs=error)
+    assert (b"QuantizeLinear" in Path("again.onnx").read_bytes()) == name.startswith("int8")
+
+
+def test_no_stored_name_is_ever_dropped():
+    backbones = "MobileNet ResNet Timm Grey LRASPP DeepLabV3 SegFormer"
+    encoders = "WeightedVLAD CellSum SpatialPyramid Handcrafted LocalBinaryPatterns"
+    stages = f"{backbones} {encoders} Head LabelDistribution MaximumEntropy".split()
+    assert set(stages) <= set(STAGES)
+    solvers = "GradientDescent Ridge CumulativeRidge IterativeScaling"
+    sets = "caltech demo folder general mall shanghaitech ucsd"
+    others = f"{solvers} {sets} LabelDistributionLoss RegressionLoss PrivateWandbLogger".split()
+    offered = specs([yaml.safe_load(file.read_bytes()) for file in CONF.glob("*/*.yaml")])
+    assert {*stages, *others} <= {stable_name(spec["_target_"]) for spec in offered}
 
 
 def test_training_goes_on_from_an_earlier_releases_network():
@@ -53,6 +90,23 @@ def test_a_run_that_an_earlier_release_left_unfinished_resumes():
     with patch("timm.models._builder.load_pretrained", side_effect=AssertionError):
         assert entry.train({"resume": "run"})["test"]["frames"] == 4
     assert Model.load(Path("run/model.ckpt")).architecture["encoder"]["words"] == 100
+
+
+def test_an_earlier_releases_mix_resumes_on_the_data_that_it_had(tmp_path):
+    layouts.ucsd(tmp_path / "sets/ucsd")
+    layouts.mall(tmp_path / "sets/mall")
+    for part in "AB":
+        layouts.shanghaitech(tmp_path / "sets/shanghaitech", f"part_{part}", "ground_truth")
+    config = yaml.safe_load((STORED / "config-0.2.0.yaml").read_bytes())
+    config["dataset"] = {"_target_": "crowdnet.data.general.read", "root": "sets"}
+    config["dataset"] |= {"supervision": None, "mall_url": "", "ucsd_url": "", "street_repeats": 8}
+    config["dataset"] |= {"room_step": 25, "room_empty": [0, 25]}
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    data = read_dataset(resumed_config(RunFolder("."), {}, []), tmp_path)
+    assert np.mean(["part_B" in frame.source for frame in data.train]) == pytest.approx(
+        32 / 35, 1e-3
+    )
+    assert {frame.scene[:4] for frame in data.validation} == {"Mall", "UCSD"}
 
 
 def test_the_ready_checkpoint_and_its_export_are_one_model():

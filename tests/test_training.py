@@ -21,9 +21,14 @@ from helpers import QUICK, ROOT, TINY, command, merged, pixels_of, rows_of, scen
 
 from crowdnet import Counter, InputError
 from crowdnet.commands.export import export_checkpoint
-from crowdnet.training import entry
-from crowdnet.training.checkpoint import Model
-from crowdnet.training.config import CONF, build, check_targets, compose
+from crowdnet.datasets import demo
+from crowdnet.model.checkpoint import Model
+from crowdnet.pipeline import entry
+from crowdnet.pipeline.config import CONF, build, compose, find, specs
+from crowdnet.pipeline.stored_config import as_stored
+from crowdnet.report.metrics import score
+from crowdnet.training.prediction import predict
+from crowdnet.training.samples import Framing
 
 TRAIN = [sys.executable, str(ROOT / "train.py")]
 HEIGHTS = "encoder.heights=[[0.3,0.12],[0.9,0.24]]"
@@ -47,7 +52,8 @@ def metrics_of(folder):
 )
 def test_every_choice_composes(choice):
     config = compose([choice])
-    check_targets(config, CONF)
+    assert all(find(spec["_target_"]) for spec in specs(config))
+    assert not any("crowdnet" in spec["_target_"] for spec in specs(as_stored(config)))
     assert build(config["solver"]).folds >= 2
 
 
@@ -183,7 +189,7 @@ def test_a_run_never_overwrites_another(demo_run):
 
 
 def test_a_late_failure_keeps_what_was_learned():
-    failing = patch("crowdnet.training.run.export", side_effect=OSError("disk full"))
+    failing = patch("crowdnet.pipeline.run.export", side_effect=OSError("disk full"))
     with failing, pytest.raises(OSError, match="disk full"):
         train("run", "experiment=lbp", base=TINY)
     assert entry.train({"resume": "run"})["test"]["frames"] == 4
@@ -193,6 +199,22 @@ def test_a_loss_that_turns_nan_stops_the_run():
     with pytest.raises(InputError, match="NaN or infinite at step"):
         train("run", "solver.rate=1e12", "solver.steps=20")
     assert not Path("run/model.onnx").exists()
+
+
+def test_a_spawned_rank_whose_loss_turns_nan_ends_the_run_with_its_message():
+    done = command("train", *merged(*DDP, "trainer.devices=2", "solver.rate=1e12"), env=ONE_THREAD)
+    assert done.stderr.splitlines()[-1].startswith("error: the loss became NaN")
+    assert "Traceback" not in done.stderr
+
+
+def test_callbacks_and_trainer_arguments_come_from_the_config():
+    stop = ["callbacks=early_stopping", "callbacks.early_stopping.min_delta=1e9"]
+    best = "+callbacks.best={_target_:lightning.pytorch.callbacks.ModelCheckpoint,dirpath:best}"
+    length = ["solver.steps=20", "solver.rounds=10", "solver.cross_fit_below=200"]
+    train("run", *stop, best, *length, "+trainer.accumulate_grad_batches=2")
+    logged = rows_of(Path("run/logs/version_0/metrics.csv").read_text())
+    assert sum(bool(row["val/mae"]) for row in logged) == 3  # the first round, and the patience
+    assert Model.load(Path("best/epoch=2-step=3.ckpt")).description.short_side == 96
 
 
 def test_training_that_does_harm_keeps_the_first_weights(demo_run):
@@ -230,13 +252,17 @@ def test_stored_files_run_no_code(demo_run, tmp_path):
     torch.save({"crowdnet": Payload()}, "pickled.ckpt")
     Path("bare.ckpt").write_bytes(pickle.dumps(Payload()))
     stored = torch.load(demo_run / "model.ckpt")
-    stored["crowdnet"]["architecture"]["backbone"] = {"_target_": "os.mkdir", "path": "ran"}
+    stored["crowdnet"]["architecture"]["backbone"] = {"class": "os.mkdir", "path": "ran"}
     torch.save(stored, "target.ckpt")
-    for name in ("pickled.ckpt", "bare.ckpt", "target.ckpt"):
-        with pytest.raises(InputError, match=name):
+    for name in ("pickled.ckpt", "bare.ckpt"):
+        with pytest.raises(InputError, match=f"{name}: not a crowdnet checkpoint"):
             Model.load(Path(name))
+    with pytest.raises(InputError, match=r"target\.ckpt: refusing to run os\.mkdir"):
+        Model.load(Path("target.ckpt"))
     Path("run").mkdir()
-    Path("run/config.yaml").write_text("solver: {_target_: os.mkdir, path: ran}")
+    Path("run/config.yaml").write_text(
+        "allow: [os.mkdir]\nsolver: [{_target_: os.mkdir, path: ran}]"
+    )
     with pytest.raises(InputError, match=r"refusing to run os\.mkdir"):
         entry.train({"resume": "run"})
     assert not Path("ran").exists()
@@ -271,15 +297,17 @@ def test_going_online_without_a_key_is_an_error_not_a_prompt(tmp_path):
 
 
 def assert_validation_counted_each_frame_once(folder):
-    """The ranks' joint metric equals that of one process with the final weights.
-
-    This holds for a normalised vector, whose count gets no gain after the last validation.
-    """
+    """The ranks' joint metric equals that of one process with the final weights."""
     logged = rows_of(next(Path(folder).glob("logs/*/metrics.csv")).read_text())
     last = [row for row in logged if row["val/mae"]][-1]
-    for name in ("mae", "bias"):
+    network = Model.load(Path(folder, "model.ckpt")).network
+    if network.encoder.additive:
+        network.head.scale.fill_(1)  # the gains come after the last validation
+    held_out = demo.read(Path(folder, "frames"), 24, 4).train[-5:]
+    counts = [estimate.count for estimate in predict(network, Framing(96, None), held_out)]
+    for name, value in score(counts, [frame.count for frame in held_out]).items():
         assert float(last[f"val/{name}"]) == pytest.approx(
-            metrics_of(folder)["validation"][name], abs=0.02
+            value, abs=0.02, rel=0.002 * (name == "mse")
         )
 
 
@@ -291,6 +319,15 @@ def test_a_sweep_on_two_processes():
     done = command("train", *sweep, env=ONE_THREAD)
     assert done.returncode == 0, done.stderr
     assert_validation_counted_each_frame_once("sweep/0")
+    assert_validation_counted_each_frame_once("sweep/1")
+    table = done.stdout[done.stdout.index("| run") :]
+    header, _, *runs = ([cell.strip() for cell in line.split("|")] for line in table.splitlines())
+    assert header[1:4] == ["run", "encoder.normalise", "validation.mae"]
+    expected = sorted((metrics_of(f"sweep/{n}")["validation"]["mae"], n) for n in (0, 1))
+    assert [run[1:4] for run in runs] == [
+        [f"sweep/{n}", str(n == 0), f"{e:.2f}"] for e, n in expected
+    ]
+    assert command("compare", "sweep").stdout == table
     assert Counter("sweep/1/model.onnx").model.has_density
 
 
@@ -299,7 +336,7 @@ def test_two_nodes_under_torchrun():
         port = probe.getsockname()[1]
     launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
     launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-    script = [TRAIN[1], *DDP, "trainer.devices=1", "trainer.num_nodes=2", "encoder.normalise=true"]
+    script = [TRAIN[1], *DDP, "trainer.devices=1", "trainer.num_nodes=2"]
     nodes = [
         subprocess.Popen([*launch, f"--node-rank={n}", *script], env=ONE_THREAD) for n in (0, 1)
     ]

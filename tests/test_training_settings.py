@@ -13,15 +13,15 @@ import yaml
 from helpers import CROWDNET, QUICK, TINY, command, merged, scene, train
 
 from crowdnet import Counter, InputError
-from crowdnet.data.records import LabelledFrame
 from crowdnet.inference.model_file import READY
+from crowdnet.labels.records import LabelledFrame
 from crowdnet.media.geometry import Picture
+from crowdnet.model.checkpoint import Model
 from crowdnet.model.segmentation import DeepLabV3
-from crowdnet.training.checkpoint import Model
-from crowdnet.training.config import CONF, compose
-from crowdnet.training.devices import trainer_arguments
-from crowdnet.training.scale import choose_short_side
-from crowdnet.training.start_settings import start_alike
+from crowdnet.pipeline.config import CONF, compose
+from crowdnet.pipeline.start_settings import start_alike
+from crowdnet.solvers.trainer import RunTrainer
+from crowdnet.training.working_size import choose_short_side
 
 
 def test_two_ranks_with_loader_processes_train_within_a_slurm_job():
@@ -41,8 +41,10 @@ def test_another_strategy_is_refused():
 
 
 def test_auto_never_picks_mps():
-    with patch("torch.cuda.is_available", return_value=False):
-        assert trainer_arguments(compose([])["trainer"], [])["accelerator"] == "cpu"
+    mps = patch("lightning.pytorch.accelerators.MPSAccelerator.is_available", return_value=True)
+    with patch("torch.cuda.is_available", return_value=False), mps:
+        trainer = RunTrainer(Path("model.ckpt"), **compose([])["trainer"])
+    assert trainer.strategy.root_device.type == "cpu"
 
 
 @pytest.mark.parametrize("experiment", sorted(f.stem for f in CONF.glob("experiment/*.yaml")))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from crowdnet.data import demo
+from crowdnet.datasets import demo
 from crowdnet.errors import InputError
 from crowdnet.media.geometry import resize
 from crowdnet.media.images import read_image

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdnet import Counter, InputError
-from crowdnet.inference.zones import Zones, read_zones
+from crowdnet.scene.zones import Zones, read_zones
 
 LEFT = "[[0, 0], [50, 0], [50, 100], [0, 100]]"
 EVEN = np.ones((5, 7), np.float32) / 35

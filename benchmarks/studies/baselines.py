@@ -5,9 +5,9 @@ import tempfile
 import numpy as np
 
 from benchmarks.harness import MALL, UCSD, picture, publish, table
+from crowdnet.pipeline.config import compose
+from crowdnet.pipeline.entry import train
 from crowdnet.report.figures import canvas
-from crowdnet.training.config import compose
-from crowdnet.training.entry import train
 
 SHENG = "experiment=sheng2016 backbone=mobilenet"
 # The overrides, then the MAE / MSE that Sheng et al. print for Mall and for all of UCSD.

@@ -7,18 +7,16 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 
-from benchmarks.harness import dataset, publish, table
-from crowdnet.data.splits import evenly_spaced
-from crowdnet.training.config import compose
-from crowdnet.training.losses import PointLoss, assign
-from crowdnet.training.preparation import prepare
-from crowdnet.training.start import Start
+from benchmarks.harness import dataset, prepared, publish, table
+from crowdnet.labels.splits import evenly_spaced
+from crowdnet.model.losses import PointLoss, assign
+from crowdnet.pipeline.config import compose
+from crowdnet.training.first_weights import Start
 
 SOURCE = ("experiment=shanghaitech_b",)
 COMMON = ("solver.steps=300", "solver.rounds=1", "solver.rate=1e-4", "solver.crops=3")
@@ -48,10 +46,10 @@ def biases(checkpoint, overrides, l1):
     config = compose([*SOURCE, *COMMON, *overrides])
     config["start"] = checkpoint
     with tempfile.TemporaryDirectory() as progress, ExitStack() as stack:
-        stack.enter_context(patch("crowdnet.training.gradient.match_mean"))
+        stack.enter_context(patch("crowdnet.training.gain.match_mean"))
         if l1:
             stack.enter_context(patch.object(PointLoss, "forward", with_l1))
-        run = prepare(config, dataset(SOURCE), Path(progress))
+        run = prepared(config, dataset(SOURCE), progress)
         learns_norm = NORM[0] in overrides
         task = replace(run.task, start=Start.NOTHING) if learns_norm else run.task
         run.solver.fit(run.model, run.split._replace(held_out=[]), task)

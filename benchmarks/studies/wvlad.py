@@ -8,17 +8,17 @@ import torch
 import torch.nn.functional as F
 from matplotlib.figure import Figure
 
-from benchmarks.harness import MALL, picture, publish, table
-from crowdnet.classic.ridge import ridge
-from crowdnet.data import demo
+from benchmarks.harness import MALL, picture, prepared, publish, table
+from crowdnet.datasets import demo
 from crowdnet.model.pooling import area_resize
-from crowdnet.training.checkpoint import architecture_of, build_network
+from crowdnet.model.stages import build_network
+from crowdnet.pipeline.config import compose
+from crowdnet.pipeline.data import read_dataset
+from crowdnet.pipeline.preparation import architecture_of
+from crowdnet.report.metrics import score
+from crowdnet.solvers.ridge import ridge
 from crowdnet.training.codebook import start_codebook
-from crowdnet.training.config import compose
-from crowdnet.training.dataset import read_dataset
-from crowdnet.training.metrics import score
-from crowdnet.training.precision import quickly
-from crowdnet.training.preparation import prepare
+from crowdnet.training.prediction import quickly
 
 SHENG = (*MALL, "experiment=sheng2016", "backbone=mobilenet")
 SWEEPS = {"kappa": (1, 2, 5, 10, 20, 50), "words": (10, 25, 50, 100, 200)}
@@ -38,8 +38,8 @@ class Maps:
     def __init__(self, scratch):
         config = compose(SHENG)
         data = read_dataset(config, scratch)
-        prepared = prepare(config, data, scratch)
-        self.network, self.framing = prepared.model.network, prepared.task.framing
+        run = prepared(config, data, scratch)
+        self.network, self.framing = run.model.network, run.task.framing
         self.maps = torch.cat([area_resize(self.of(f), 40, 40) for f in data.train + data.test])
         self.counts = torch.tensor([frame.count for frame in data.train + data.test])
         self.split = len(data.train)
@@ -52,7 +52,7 @@ class Maps:
         encoder = build_network(architecture_of(compose([*SHENG, *overrides]), 0, True)).encoder
         if hasattr(encoder, "pooling"):
             start_codebook(encoder, encoder.pooling(self.maps[: self.split : 16]).flatten(0, 2), 0)
-        return torch.cat([encoder(part) for part in self.maps.split(50)])
+        return torch.cat([encoder(part).vector for part in self.maps.split(50)])
 
     def error(self, overrides):
         vectors, split = self.vectors(overrides).double(), self.split

@@ -1,4 +1,4 @@
 # No network: the frame's own grey levels, for the hand-crafted encoders.
-_target_: crowdnet.classic.features.Grey
+_target_: crowdnet.model.handcrafted.Grey
 weights: null
 frozen: true

@@ -1,4 +1,4 @@
-_target_: crowdnet.data.caltech.read
+_target_: crowdnet.datasets.caltech.read
 root: ${oc.env:CROWDNET_DATA,data}/caltech
 supervision: null # the richest labels present; or points, counts
 # Sheng et al.: the first 2,000 frames with six or more people, of every third frame.

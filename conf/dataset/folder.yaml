@@ -1,5 +1,6 @@
-_target_: crowdnet.data.folder.read
+_target_: crowdnet.labels.folder.read
 root: null # a folder of images or videos, or one video
+scratch: null # the run fills it in
 supervision: null # the richest labels present; or points, counts
 labels: null # a label file or a folder of them; null looks beside the frames
 region: null # a zone file; null looks for region.yaml or region.json beside the frames

@@ -1,11 +1,13 @@
 # The ready model's mix. crowdnet/ready/README.md says where each folder comes from.
-_target_: crowdnet.data.general.read
+_target_: crowdnet.datasets.general.read
 root: ${oc.env:CROWDNET_DATA,data}
 supervision: null # the richest labels present; or points, counts
 mall_url: https://personal.ie.cuhk.edu.hk/~ccloy/files/datasets/mall_dataset.zip
 ucsd_url: http://www.svcl.ucsd.edu/projects/peoplecnt/db
 mined_by: null # a model.onnx; the pictures of nobody that fool it are drawn more often
 scene_frames: 50 # of each validation scene
+judged_on: null # the names of some of those scenes; null is all
+scratch: null # the run fills it in
 # `people` and `nobody` are the shares of all crops that come from a set's pictures with people and
 # without. `zoom` enlarges its crops, and `every` thins a video's frames. `classes` are its people.
 sets:

@@ -1,6 +1,6 @@
 # @package _global_
 dataset:
-  _target_: crowdnet.data.shanghaitech.read
+  _target_: crowdnet.datasets.shanghaitech.read
   root: ${oc.env:CROWDNET_DATA,data}/shanghaitech
   supervision: null # the richest labels present; or points, counts
   part: B

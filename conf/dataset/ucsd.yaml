@@ -1,4 +1,4 @@
-_target_: crowdnet.data.ucsd.read
+_target_: crowdnet.datasets.ucsd.read
 root: ${oc.env:CROWDNET_DATA,data}/ucsd
 supervision: null # the richest labels present; or points, counts
 url: http://www.svcl.ucsd.edu/projects/peoplecnt/db

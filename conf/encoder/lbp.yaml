@@ -1,3 +1,3 @@
 # Needs backbone=grey.
-_target_: crowdnet.classic.features.LocalBinaryPatterns
+_target_: crowdnet.model.handcrafted.LocalBinaryPatterns
 grid: 4 # histograms a side

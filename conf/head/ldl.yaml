@@ -4,6 +4,6 @@ head:
   gated: null # null: wherever cells of a fixed size add up to the count
 
 loss:
-  _target_: crowdnet.training.losses.LabelDistributionLoss
+  _target_: crowdnet.model.losses.LabelDistributionLoss
   shape: gaussian # or triangular
   width: 1.5

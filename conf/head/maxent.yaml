@@ -4,6 +4,6 @@ head:
   max_count: null # null: a fifth over the largest training count
 
 loss:
-  _target_: crowdnet.training.losses.LabelDistributionLoss
+  _target_: crowdnet.model.losses.LabelDistributionLoss
   shape: gaussian # or triangular
   width: 1.5

@@ -4,5 +4,5 @@ head:
   gated: null # null: wherever cells of a fixed size add up to the count
 
 loss:
-  _target_: crowdnet.training.losses.RegressionLoss
+  _target_: crowdnet.model.losses.RegressionLoss
   delta: 3.0

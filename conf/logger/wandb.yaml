@@ -1,4 +1,5 @@
-_target_: crowdnet.training.tracking.WandbTracker
+_target_: crowdnet.training.wandb_logger.PrivateWandbLogger
+save_dir: null # the run's folder
 mode: offline # or online
 project: crowdnet
 entity: null

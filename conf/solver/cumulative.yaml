@@ -1,3 +1,3 @@
 # CA-RR: ridge regression through cumulative attributes.
-_target_: crowdnet.classic.ridge.CumulativeRidge
+_target_: crowdnet.solvers.ridge.CumulativeRidge
 folds: 5

@@ -1,5 +1,5 @@
 # End to end, with Muon for the dense convolutions and AdamW for the rest.
-_target_: crowdnet.training.gradient.GradientDescent
+_target_: crowdnet.solvers.gradient.GradientDescent
 steps: ${steps} # null: steps_per_root_frame times the root of the number of frames
 rate: null # the ImageNet encoder's; null takes it from below
 later_rate: 3.0 # of the layers after that encoder, as a multiple of it

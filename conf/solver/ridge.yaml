@@ -1,3 +1,3 @@
 # The head alone, in closed form.
-_target_: crowdnet.classic.ridge.Ridge
+_target_: crowdnet.solvers.ridge.Ridge
 folds: 5

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from crowdnet.commands.signals import Interrupts
 from crowdnet.errors import FrameError, InputError
-from crowdnet.inference.columns import columns_with
 from crowdnet.inference.counter import Counter, Reader, Result
 from crowdnet.inference.sources import (
     Frame,
@@ -28,6 +27,7 @@ from crowdnet.media.images import image_size
 from crowdnet.media.status import Status
 from crowdnet.report.row_files import Rows, open_log, open_rows
 from crowdnet.report.rows import CsvRows, never_whole
+from crowdnet.scene.columns import columns_with
 
 log = logging.getLogger(__name__)
 

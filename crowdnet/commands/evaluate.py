@@ -3,20 +3,19 @@
 import json
 import logging
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from crowdnet.data import folder
-from crowdnet.data.digests import count_trained_on
-from crowdnet.data.records import DataSet, Floats, LabelledFrame, region_cells, within
 from crowdnet.errors import FrameError, InputError
 from crowdnet.inference.counter import Counter, Result
+from crowdnet.labels.digests import count_trained_on
+from crowdnet.labels.records import DataSet, Floats, LabelledFrame, region_cells, within
 from crowdnet.media.geometry import CELL
-from crowdnet.training.evaluation import count_frames, evaluate, summary, write_results
-from crowdnet.training.folders import claim
+from crowdnet.pipeline.folder import RunFolder
+from crowdnet.report.evaluation import count_frames, evaluate, summary
 
 log = logging.getLogger(__name__)
 
@@ -24,31 +23,24 @@ _SAME_REGION = 0.02
 """Two regions that differ by less than this share of their area are one, drawn on two grids."""
 
 
-def evaluate_folder(
-    frames: Path,
-    labels: Path | None,
-    region: Path | None,
-    classes: list[str] | None,
-    model: Path | None,
-    out: Path | None,
-    device: str,
-    aspect: str | None = None,
+def evaluate_frames(
+    name: str, read: Callable[[Path], DataSet], counter: Counter, out: Path | None
 ) -> None:
+    """Score the `train` frames of what `read` returns, given a scratch folder."""
     if out and out.exists():
-        claim(out)  # refuses one that holds anything, before the work and not after it
-    counter = Counter(model, device=device, aspect=aspect)
+        RunFolder.claim(out)  # refuses one that holds anything, before the work and not after it
     with tempfile.TemporaryDirectory() as scratch:
-        data = folder.read(frames, Path(scratch), labels, region, classes)
+        data = read(Path(scratch))
         try:
             report = evaluate("Labelled frames", *count_in_region(counter, data))
         except FrameError as error:
-            raise InputError(f"{frames}: {error}") from None
+            raise InputError(f"{name}: {error}") from None
         scored = [row.frame for row in report.rows]
         trained_on = count_trained_on(scored, counter.model.description.trained_on)
         report = replace(report, metrics={**report.metrics, "trained_on": trained_on})
-        out = claim(out, prefix="eval_")
-        write_results(out, report, {})
-    log.info("%s\nReport: %s", summary(report), out / "report.html")
+        folder = RunFolder.claim(out, prefix="eval_")
+        folder.write_results(report, {})
+    log.info("%s\nReport: %s", summary(report), folder.report)
     print(json.dumps(report.metrics))
 
 

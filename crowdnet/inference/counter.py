@@ -27,7 +27,7 @@ from crowdnet.media.status import Status
 from crowdnet.media.view import View
 
 if TYPE_CHECKING:
-    from crowdnet.inference.zones import Zones
+    from crowdnet.scene.zones import Zones
 
 Reader = Callable[[int | None], Picture]
 """Decodes a frame, given the short side that is needed."""
@@ -116,7 +116,7 @@ class Counter:
         self.device, self.view = device, View(self.model.description.landmarks)
         self.zones: Zones | None = None
         if zones is not None:
-            from crowdnet.inference.zones import read_zones
+            from crowdnet.scene.zones import read_zones
 
             if not self.model.has_density:
                 raise InputError(

@@ -1,6 +1,5 @@
 """Run an exported graph: with OpenVINO on a CPU, with ONNX Runtime on CUDA."""
 
-import os
 import sys
 import threading
 from contextlib import redirect_stdout
@@ -11,6 +10,7 @@ import openvino as ov
 from numpy.typing import NDArray
 
 from crowdnet.errors import DeviceError, InputError
+from crowdnet.media.cores import cores
 from crowdnet.media.geometry import Pixels
 
 Outputs = list[NDArray[np.float32]]
@@ -39,10 +39,6 @@ def open_runtime(content: bytes, device: str, exact: bool) -> Runtime:
         options = {"device_id": number or "0", "use_tf32": "0" if exact else "1"}
         return OnnxRuntime(content, "CUDAExecutionProvider", options)
     raise InputError(f"unknown device {device!r}; use cpu, cuda or cuda:N")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Requests(NamedTuple):

@@ -117,7 +117,7 @@ class Connection:
         while len(video) < frames and time.monotonic() < deadline:
             if (packet := next(self.rest, None)) is None:
                 break
-            if packet.stream.index == index:
+            if packet.stream_index == index:
                 self.ahead.append(packet)
                 video += [packet] if packet.size else []
         return video

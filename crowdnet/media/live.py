@@ -132,7 +132,7 @@ def _while_video_comes(connection: Connection) -> Packets:
     last_packet = last_frame = time.monotonic()
     for packet in connection.packets():
         now = time.monotonic()
-        if packet.stream.index == decoder.stream.index:
+        if packet.stream_index == decoder.stream.index:
             last_packet = now
         if decoder.frames > frames:
             frames, last_frame = decoder.frames, now

@@ -35,7 +35,7 @@ class VideoFrame:
     index: int
     time: float | None
     decoded: av.VideoFrame
-    pixel_aspect: Fraction
+    pixel_aspect: float
     status: Status = Status.OK
     still: bool = False
 
@@ -162,7 +162,7 @@ class Decoder:
 
     def decode(self, packets: Packets) -> Iterator[VideoFrame]:
         """Frames are predicted from one another, so damage lasts until a sound key frame."""
-        aspect = self.stream.sample_aspect_ratio or Fraction(1)
+        aspect = float(self.stream.sample_aspect_ratio or 1)
         damaged = False
         sound_keys: set[int | None] = set()  # the decoder gives a packet's frame back later
         for packet in self._video(packets):
@@ -197,7 +197,7 @@ class Decoder:
                 if packet.pts is not None and packet.time_base:
                     end = (packet.pts + (packet.duration or 0)) * packet.time_base
                     self.end = max(self.end, float(end))
-                if packet.stream.index != self.stream.index or not packet.size:
+                if packet.stream_index != self.stream.index or not packet.size:
                     continue
                 self.packets += 1
                 if early:

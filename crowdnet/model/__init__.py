@@ -1,1 +1,1 @@
-"""The network and its stages, in plain torch."""
+"""The network in plain torch, its losses and its checkpoints."""

@@ -1,6 +1,6 @@
 """Backbones: RGB frames in [0, 1] -> an attribute map whose channels sum to 1 at each pixel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import timm
@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from crowdnet.errors import InputError
 from crowdnet.media.geometry import LUMA
 from crowdnet.model.layers import ConvNorm, with_conv_norms
 
@@ -67,7 +68,7 @@ class LearnedAttributes(Backbone):
     ) -> None:
         super().__init__(attributes)
         self.colour, self.deep = colour, deep
-        stages, channels = self.cut(timm.create_model(self.timm_name, in_chans=self.inputs))
+        stages, channels = self.cut(self.create())
         self.stages = nn.ModuleList(stages)
         self.laterals = nn.ModuleList(ConvNorm.new(inputs, width, 1) for inputs in channels)
         self.merges = nn.ModuleList(
@@ -90,11 +91,16 @@ class LearnedAttributes(Backbone):
         # One channel fits either layout, and torch would pick the one that is five times slower.
         return ((luma(frames) - 0.45) / 0.226).to(memory_format=torch.channels_last)
 
+    def create(self, **options: Any) -> Any:
+        return timm.create_model(self.timm_name, in_chans=self.inputs, **options)
+
+    def levels(self, frames: Tensor) -> Iterator[Tensor]:
+        """The encoder's maps, from stride 8 down."""
+        for stage in self.stages:
+            yield (frames := stage(frames))
+
     def logits(self, frames: Tensor) -> Tensor:
-        levels = []
-        for stage, lateral in zip(self.stages, self.laterals, strict=True):
-            frames = stage(frames)
-            levels.append(lateral(frames))
+        levels = [lateral(x) for x, lateral in zip(self.levels(frames), self.laterals, strict=True)]
         merged = levels.pop()
         for level, merge in zip(reversed(levels), self.merges, strict=True):
             rows, columns = level.shape[2:]
@@ -104,9 +110,7 @@ class LearnedAttributes(Backbone):
 
     def load_pretrained(self, folder: str | None = None) -> None:
         local = {"file": f"{folder}/model.safetensors"} if folder else None
-        encoder = timm.create_model(
-            self.timm_name, pretrained=True, in_chans=self.inputs, pretrained_cfg_overlay=local
-        )
+        encoder = self.create(pretrained=True, pretrained_cfg_overlay=local)
         self.stages.load_state_dict(nn.ModuleList(self.cut(encoder)[0]).state_dict())
 
     def pretrained_parameters(self) -> list[nn.Parameter]:
@@ -142,3 +146,42 @@ class ResNet(LearnedAttributes):
         early = encoder.conv1, encoder.bn1, encoder.act1, encoder.maxpool, encoder.layer1
         stages = [nn.Sequential(*early, encoder.layer2), encoder.layer3]
         return ([*stages, encoder.layer4], [128, 256, 512]) if self.deep else (stages, [128, 256])
+
+
+class Timm(LearnedAttributes):
+    """The last three feature maps of any timm encoder, resized to strides 8, 16 and 32.
+
+    An encoder with a fixed input size, such as a ViT, sees the frame in tiles of that size.
+    """
+
+    def __init__(self, name: str, attributes: int = 16, width: int = 64) -> None:
+        if not timm.is_model(name):  # which also keeps a stored name from being a hub's address
+            raise InputError(f"backbone.name: timm has no {name}; timm.list_models() lists them")
+        self.timm_name = name
+        super().__init__(attributes, width, colour=True, deep=True)
+
+    def create(self, **options: Any) -> Any:
+        return super().create(features_only=True, **options)
+
+    def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
+        published = encoder.pretrained_cfg
+        self.mean, self.std = (torch.tensor(published[n]).view(3, 1, 1) for n in ("mean", "std"))
+        self.tile = published["input_size"][1] if published.get("fixed_input_size") else None
+        return [encoder], encoder.feature_info.channels()[-3:]
+
+    def levels(self, frames: Tensor) -> Iterator[Tensor]:
+        (encoder,), (batch, _, height, width), side = self.stages, frames.shape, self.tile or 32
+        rows, columns = (height + side - 1) // side, (width + side - 1) // side
+        frames = F.pad(frames, (0, columns * side - width, 0, rows * side - height))
+        if self.tile:
+            tiles = frames.reshape(batch, 3, rows, side, columns, side).permute(0, 2, 4, 1, 3, 5)
+            frames = tiles.flatten(0, 2)
+        for stride, level in zip((8, 16, 32), encoder(frames)[-3:], strict=False):
+            if getattr(encoder, "output_fmt", None) == "NHWC":
+                level = level.permute(0, 3, 1, 2)
+            if self.tile:
+                tiles = level.reshape(batch, rows, columns, *level.shape[1:])
+                level = tiles.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+            size = [(n * side + stride - 1) // stride for n in (rows, columns)]
+            level = F.interpolate(level, size, mode="bilinear")
+            yield level[..., : (height + stride - 1) // stride, : (width + stride - 1) // stride]

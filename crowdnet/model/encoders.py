@@ -1,4 +1,4 @@
-"""Encoders: from an attribute map to one vector a frame."""
+"""Encoders: from an attribute map to one vector a frame, and its terms for each cell."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -12,22 +12,6 @@ from crowdnet.media.geometry import CELL
 from crowdnet.model.pooling import LocalityAwarePooling, area_resize
 
 
-class Encoder(nn.Module):
-    """(batch, attributes, height, width) -> (batch, output_size)
-
-    `region`, (batch, rows, columns) at any resolution, is the share of each place that counts.
-    """
-
-    output_size: int
-    additive = False
-    """Whether the vector is a sum over cells, so that a linear head splits into cells too."""
-    reads_pixels = False
-    """Whether it takes a grey frame of one fixed view, in place of an attribute map."""
-
-    def forward(self, attributes: Tensor, region: Tensor | None = None) -> Tensor:
-        raise NotImplementedError
-
-
 class Cells(NamedTuple):
     """A frame's vector, before it is summed over the cells: v_k = sum_i a_ik (x_i - b_k)."""
 
@@ -37,10 +21,11 @@ class Cells(NamedTuple):
     """a: (batch, rows, columns, words)"""
     words: Tensor
     """b: (words, size)"""
+    region: Tensor | None
 
-    def vector(self, region: Tensor | None = None) -> Tensor:
+    def vector(self) -> Tensor:
         """-> (batch, words * size)"""
-        weights = masked(self.assignments.permute(0, 3, 1, 2), region).flatten(2)
+        weights = masked(self.assignments.permute(0, 3, 1, 2), self.region).flatten(2)
         sums = weights @ self.descriptors.flatten(1, 2)
         return (sums - weights.sum(dim=2, keepdim=True) * self.words).flatten(1)
 
@@ -51,6 +36,29 @@ class Cells(NamedTuple):
         by_word = F.linear(self.descriptors, weight.flatten(0, 1), biases.flatten())
         by_word = by_word.reshape(*self.assignments.shape[:3], *biases.shape)
         return (by_word * self.assignments[..., None, :]).sum(dim=4).permute(0, 3, 1, 2)
+
+
+class Encoding(NamedTuple):
+    vector: Tensor
+    """(batch, output_size)"""
+    cells: Cells | None = None
+    """The terms of that vector, from an `additive` encoder."""
+
+
+class Encoder(nn.Module):
+    """(batch, attributes, height, width) -> an Encoding
+
+    `region`, (batch, rows, columns) at any resolution, is the share of each place that counts.
+    """
+
+    output_size: int
+    additive = False
+    """Whether the vector is a sum over cells, so that a linear head splits into cells too."""
+    reads_pixels = False
+    """Whether it takes a grey frame of one fixed view, in place of an attribute map."""
+
+    def forward(self, attributes: Tensor, region: Tensor | None = None) -> Encoding:
+        raise NotImplementedError
 
 
 class CellEncoder(Encoder):
@@ -73,17 +81,15 @@ class CellEncoder(Encoder):
         self.size = min(components or inputs, inputs)
         self.whitening = nn.Linear(inputs, self.size).requires_grad_(False)
 
-    def describe(self, attributes: Tensor) -> Tensor:
-        """-> (batch, rows, columns, size)"""
-        descriptors: Tensor = self.whitening(self.pooling(attributes))
-        return descriptors
-
-    def cells(self, attributes: Tensor) -> Cells:
+    def assign(self, descriptors: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each cell's share of each word, and the words."""
         raise NotImplementedError
 
-    def forward(self, attributes: Tensor, region: Tensor | None = None) -> Tensor:
-        vector = self.cells(attributes).vector(region)
-        return vector if self.additive else F.normalize(vector, dim=1)
+    def forward(self, attributes: Tensor, region: Tensor | None = None) -> Encoding:
+        descriptors = self.whitening(self.pooling(attributes))
+        cells = Cells(descriptors, *self.assign(descriptors), region)
+        vector = cells.vector()
+        return Encoding(vector, cells) if self.additive else Encoding(F.normalize(vector, dim=1))
 
 
 class WeightedVLAD(CellEncoder):
@@ -120,14 +126,12 @@ class WeightedVLAD(CellEncoder):
         self.assignment.weight.copy_(2 * beta * words)
         self.assignment.bias.copy_(-beta * words.square().sum(dim=1))
 
-    def cells(self, attributes: Tensor) -> Cells:
-        descriptors = self.describe(attributes)
+    def assign(self, descriptors: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.assignment(descriptors)
         if self.kappa == len(self.words):
-            return Cells(descriptors, logits.softmax(dim=-1), self.words)
+            return logits.softmax(dim=-1), self.words
         largest, nearest = logits.topk(self.kappa)
-        assignments = torch.zeros_like(logits).scatter(-1, nearest, largest.softmax(dim=-1))
-        return Cells(descriptors, assignments, self.words)
+        return torch.zeros_like(logits).scatter(-1, nearest, largest.softmax(dim=-1)), self.words
 
 
 class CellSum(CellEncoder):
@@ -139,10 +143,8 @@ class CellSum(CellEncoder):
         super().__init__(attributes, stride)
         self.output_size = self.size
 
-    def cells(self, attributes: Tensor) -> Cells:
-        descriptors = self.describe(attributes)
-        one_word = descriptors.new_zeros(1, self.size)
-        return Cells(descriptors, torch.ones_like(descriptors[..., :1]), one_word)
+    def assign(self, descriptors: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.ones_like(descriptors[..., :1]), descriptors.new_zeros(1, self.size)
 
 
 class SpatialPyramid(Encoder):
@@ -153,9 +155,9 @@ class SpatialPyramid(Encoder):
         self.levels = levels
         self.output_size = attributes * sum(level**2 for level in levels)
 
-    def forward(self, attributes: Tensor, region: Tensor | None = None) -> Tensor:
-        attributes = masked(attributes, region)
-        return torch.cat([area_resize(attributes, n, n).flatten(1) for n in self.levels], dim=1)
+    def forward(self, attributes: Tensor, region: Tensor | None = None) -> Encoding:
+        means = [area_resize(masked(attributes, region), n, n).flatten(1) for n in self.levels]
+        return Encoding(torch.cat(means, dim=1))
 
 
 class PixelEncoder(Encoder):

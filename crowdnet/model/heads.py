@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crowdnet.inference.intervals import unit_variance
-from crowdnet.model.encoders import Cells, masked
+from crowdnet.model.encoders import Cells, Encoding, masked
 from crowdnet.model.gate import Gate
 
 LEAST_VARIANCE = 0.03
@@ -33,13 +33,14 @@ class Prediction(NamedTuple):
 
 
 class Head(nn.Module):
-    """A linear layer that gives the count. `regression` uses it as it is.
+    """An Encoding -> a Prediction, by one linear layer. `regression` uses it as it is.
 
     A `gated` head also finds where in each cell its head is and which cells show bodies, and
     passes the cells through a Gate.
     """
 
     splits_by_cell = True
+    """Whether it gives a map from an Encoding's cells. If not, it is handed only a vector."""
     centre: Tensor
     scale: Tensor
     """Multiplies a whole-frame vector; or, in a model that splits by cell, each cell's count."""
@@ -63,11 +64,16 @@ class Head(nn.Module):
         self.scale.copy_(8 / length.clamp(min=1e-3))
         self.linear.bias.fill_(counts.mean())
 
-    def by_cell(self, cells: Cells, region: Tensor | None) -> Prediction:
+    def forward(self, encoding: Encoding) -> Prediction:
+        if encoding.cells is not None:
+            return self._by_cell(encoding.cells)
+        return Prediction(self.linear(self.standardise(encoding.vector)).squeeze(1).clamp(min=0))
+
+    def _by_cell(self, cells: Cells) -> Prediction:
         layers = [layer for layer in (self.linear, self.locator) if layer is not None]
         terms = cells.terms(torch.cat([layer.weight for layer in layers]))
         terms = terms + torch.cat([layer.bias for layer in layers])[:, None, None]
-        rate = masked(F.softplus(terms[:, :1]), region)
+        rate = masked(F.softplus(terms[:, :1]), cells.region)
         if self.gate is None:
             density = self.scale * rate[:, 0]
             return Prediction(density.sum(dim=(1, 2)), density, rate=rate[:, 0])
@@ -79,9 +85,6 @@ class Head(nn.Module):
         variance = LEAST_VARIANCE + independent + shared.square() / 50
         count = density.sum(dim=(1, 2))
         return Prediction(count, density, None, variance, rate[:, 0], offsets, bodies[:, 0])
-
-    def forward(self, vectors: Tensor) -> Prediction:
-        return Prediction(self.linear(self.standardise(vectors)).squeeze(1).clamp(min=0))
 
     def logits(self, prediction: Prediction, truth: Tensor) -> Tensor:
         """(batch, counts) over 0, 1, 2, ..., for heads with a label distribution."""
@@ -96,7 +99,7 @@ def _small_linear(inputs: int, outputs: int) -> nn.Linear:
 
 
 class LabelDistribution(Head):
-    """A softmax over counts with logits -(y - count)^2 / (2 variance), in a range that follows."""
+    """A softmax over counts with logits -(y - count)^2 / (2 variance), up to past the count."""
 
     def __init__(self, inputs: int, gated: bool = False) -> None:
         super().__init__(inputs, gated=gated)
@@ -131,8 +134,8 @@ class MaximumEntropy(Head):
         variance = counts.var(correction=0) + 1
         self.linear.bias.copy_((-(self.labels - counts.mean()).square() / (2 * variance)).clamp(-8))
 
-    def forward(self, vectors: Tensor) -> Prediction:
-        logits = self.linear(self.standardise(vectors))
+    def forward(self, encoding: Encoding) -> Prediction:
+        logits = self.linear(self.standardise(encoding.vector))
         return Prediction((logits.softmax(dim=1) * self.labels).sum(dim=1), logits=logits)
 
     def logits(self, prediction: Prediction, truth: Tensor) -> Tensor:

@@ -14,10 +14,13 @@ class CrowdNet(nn.Module):
 
     def __init__(self, backbone: Backbone, encoder: Encoder, head: Head) -> None:
         super().__init__()
+        for stage, base in ((backbone, Backbone), (encoder, Encoder), (head, Head)):
+            if not isinstance(stage, base):
+                raise InputError(f"{type(stage).__name__} must subclass crowdnet's {base.__name__}")
         if encoder.additive and not head.splits_by_cell:
             raise InputError(
-                "head=maxent has one logit a count and cannot be split into cells, so it needs a "
-                "normalised vector: use encoder=wvlad with encoder.normalise=true, or head=ldl"
+                "head=maxent, like any head with one logit a count, cannot be split into cells: "
+                "use encoder=wvlad with encoder.normalise=true, or head=ldl"
             )
         if encoder.reads_pixels != (backbone.stride == 1):
             raise InputError(
@@ -40,7 +43,8 @@ class CrowdNet(nn.Module):
         attributes = self.attributes(frames)
         # Whitening magnifies small differences, and a sum of thousands of cells needs the bits.
         with torch.autocast(frames.device.type, enabled=False):
-            if not (isinstance(self.encoder, CellEncoder) and self.encoder.additive):
-                prediction: Prediction = self.head(self.encoder(attributes, region))
-                return prediction
-            return self.head.by_cell(self.encoder.cells(attributes), region)
+            encoding = self.encoder(attributes, region)
+            prediction: Prediction = self.head(encoding)
+        if encoding.cells is not None and (prediction.density is None or prediction.rate is None):
+            raise InputError("the head gives no density and rate; set its splits_by_cell to False")
+        return prediction

@@ -12,7 +12,7 @@ from crowdnet.media.geometry import Picture, Pixels, Size, resize, size_of
 from crowdnet.media.status import Status
 
 if TYPE_CHECKING:
-    from crowdnet.inference.zones import Zones
+    from crowdnet.scene.zones import Zones
 
 LARGEST = 1080
 FULL_COLOUR = 0.7

@@ -12,8 +12,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
-from crowdnet.data.records import LabelledFrame
 from crowdnet.inference.counter import Result
+from crowdnet.labels.records import LabelledFrame
 from crowdnet.media.status import Status
 from crowdnet.report import figures, overlay
 

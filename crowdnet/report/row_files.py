@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TextIO
 
 from crowdnet.errors import InputError
-from crowdnet.inference.columns import COLUMNS
 from crowdnet.media.receipts import Output, Receipt, holds_data, refusal
 from crowdnet.report.rows import CsvRows, JsonRows
+from crowdnet.scene.columns import COLUMNS
 
 log = logging.getLogger(__name__)
 

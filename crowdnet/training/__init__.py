@@ -1,1 +1,1 @@
-"""From a config to a trained, calibrated and exported model."""
+"""The LightningModule, its data and optimiser, first weights and calibration."""

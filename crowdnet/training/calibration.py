@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from crowdnet.data.records import LabelledFrame
 from crowdnet.inference.intervals import LEVEL, unit_variance
-from crowdnet.training.precision import Estimate
+from crowdnet.labels.records import LabelledFrame
+from crowdnet.training.prediction import Estimate
 
 MIN_SPREAD = 0.05
 DRIFTS = (0.0, 0.05, 0.1, 0.15, 0.2)
@@ -38,31 +38,19 @@ def calibrate(
     return min(pairs, key=width)
 
 
-def held_out_gain(frames: Sequence[LabelledFrame], counts: Sequence[float]) -> float:
-    """The factor that removes as much of the bias as stands out from chance.
-
-    A network is surer of the people that it trained on than of new ones, so it counts new frames
-    low, and the more so the fewer frames it had.
-    """
-    errors = np.array(counts) - [frame.count for frame in frames]
-    bias, chance = errors.mean(), errors.var() / _independent(errors)
-    certain = bias * max(0, 1 - chance / (bias**2 + 1e-12))
-    return float(np.clip(1 - certain / (np.mean(counts) + 1e-6), 0.75, 1.33))
-
-
-def _independent(errors: np.ndarray) -> float:
-    """The effective sample size, which is small since an error lasts for many frames."""
+def effective_size(errors: np.ndarray) -> float:
+    """The effective sample size, which is small since errors are autocorrelated."""
     centred = errors - errors.mean()
     memory = np.clip(centred[1:] @ centred[:-1] / (centred @ centred + 1e-12), 0, 0.9)
     return float(max(3.0, len(errors) * (1 - memory) / (1 + memory)))
 
 
 def _gaussian_spread(scene: Sequence[tuple[float, Estimate]]) -> float:
-    """The errors' size, widened as Student's t says for how few independent ones there are."""
+    """The errors' root mean square, widened by Student's t for their effective sample size."""
     errors = np.array(
         [(e.count - truth) / (e.variance or unit_variance(e.count)) ** 0.5 for truth, e in scene]
     )
-    independent = _independent(errors)
+    independent = effective_size(errors)
     tail = (1 + LEVEL) / 2
     widening = stats.t.ppf(tail, independent) / stats.norm.ppf(tail)
     return float(np.sqrt(np.mean(errors**2) * (1 + 1 / independent)) * widening)

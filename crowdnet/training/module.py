@@ -1,131 +1,181 @@
 """The LightningModule: the network, its losses and its optimiser."""
 
+import math
+from collections.abc import Collection, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
-from torchmetrics import CatMetric, MeanMetric
+from torchmetrics import CatMetric
 
-from crowdnet.data.samples import Batch
 from crowdnet.errors import InputError
-from crowdnet.training.checkpoint import Model
-from crowdnet.training.losses import AnchorLoss, PointLoss
-from crowdnet.training.metrics import score
+from crowdnet.inference.model_file import READY
+from crowdnet.media.geometry import Picture, same_shape, size_of
+from crowdnet.model.checkpoint import Model, read_checkpoint
+from crowdnet.model.heads import Prediction
+from crowdnet.model.losses import POINT_SPREAD, AnchorLoss, Batch, PointLoss, loss_for
+from crowdnet.report.metrics import score
 from crowdnet.training.optimiser import Muon
 
-History = list[dict[str, float]]
-"""One entry a round: `step`, `train/loss`, and the `val/` metrics."""
-
-
-@dataclass(frozen=True)
-class Optimisation:
-    steps: int
-    pretrained_rate: float
-    rate: float
-    weight_decay: float
-    fix_norm_at: int
-    """The step from which batch norm uses its stored statistics, as it will in use."""
-    count_weight: float
-    """Of the count's loss, in a sample that also has points."""
-    phantom_weight: float
-    anchor_weight: float
-    """Of the loss that keeps the map near the first weights' own, in a sample that has none."""
+AnyBatch = Batch | Sequence[Tensor]
+"""A Batch, which is at the working size; or frames of any size, their counts and, if there are
+any, their points: (batch, people, 2) in the frames' pixels, padded with anything past the count."""
 
 
 class CrowdModule(LightningModule):
-    def __init__(self, model: Model, count_loss: nn.Module, optimisation: Optimisation) -> None:
+    """(batch, height, width, 3) uint8 RGB -> a Prediction, at the model's working size.
+
+    `model` is the ready model by default, and `loss` is the usual one for its head.
+    conf/solver/gradient.yaml explains the other hyperparameters.
+    """
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        loss: nn.Module | None = None,
+        short_side: int | None = None,
+        rate: float = 8e-5,
+        later_rate: float = 3.0,
+        weight_decay: float = 0.02,
+        fix_norm_after: float = 0.0,
+        count_weight: float = 1.0,
+        phantom_weight: float = 0.0,
+        anchor_weight: float = 0.0,
+    ) -> None:
         super().__init__()
-        self.network, self.header, self.optimisation = model.network, model.header(), optimisation
-        self.count_loss, self.point_loss = count_loss, PointLoss(optimisation.phantom_weight)
-        self.anchor_loss = AnchorLoss()
+        self.save_hyperparameters(ignore=["model", "loss"])
+        self.model = replace(model or Model.load(READY / "model.ckpt"))
+        if short_side:
+            self.model.description = replace(self.model.description, short_side=short_side)
+        self.network = self.model.network
+        self.count_loss = loss or loss_for(self.network.head)
+        self.point_loss, self.anchor_loss = PointLoss(phantom_weight), AnchorLoss()
         # In a list, so that it is no part of a checkpoint or of what the ranks keep in step.
-        self.anchor = [deepcopy(model.network).eval()] if optimisation.anchor_weight else []
-        self.validated, self.mean_loss = CatMetric("disable"), MeanMetric("disable")
-        self.history: History = []
+        self.anchor = [deepcopy(self.network).eval()] if anchor_weight else []
+        self.scored = CatMetric("disable")
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | Path,
+        map_location: Any = None,
+        *,
+        allow: Collection[str] = (),
+        weights_only: bool = True,
+        **hyperparameters: Any,
+    ) -> Self:
+        """Lightning's own would import whatever a file names. This one imports only `allow`."""
+        stored = read_checkpoint(Path(checkpoint_path)).get("hyper_parameters", {})
+        module = cls(Model.load(Path(checkpoint_path), allow), **{**stored, **hyperparameters})
+        return module.to(map_location).eval()
+
+    def forward(self, frames: Tensor) -> Prediction:
+        batch = self._framed(frames, torch.zeros(0))
+        prediction: Prediction = self.network(batch.frames, batch.region)
+        return prediction
+
+    def training_step(self, batch: AnyBatch | list[Batch], index: int) -> Tensor:
+        if isinstance(batch[0], Tensor):  # the user's frames need not show the model's view
+            self.model.description = replace(self.model.description, landmarks="")
+        parts = batch if isinstance(batch[0], Batch) else [self._as_batch(batch)]
+        loss = torch.cat([self.losses(part) for part in parts]).mean()  # type: ignore[arg-type]
+        if not loss.isfinite():
+            raise InputError(
+                f"the loss became NaN or infinite at step {self.global_step}; lower solver.rate "
+                f"(now {self.hparams['rate']:g}), or set trainer.precision=32-true"
+            )
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
+        self.log("lr", self.trainer.optimizers[0].param_groups[0]["lr"], batch_size=1)
+        return loss
+
+    def losses(self, batch: Batch) -> Tensor:
+        prediction = self.network(batch.frames, batch.region)
+        losses: Tensor = self.count_loss(self.network.head, prediction, batch.counts)
+        if batch.points is not None:
+            losses = self.hparams["count_weight"] * losses + self.point_loss(prediction, batch)
+        elif self.anchor and batch.moving is not None:
+            with torch.no_grad():
+                start = self.anchor[0].to(self.device)(batch.frames, batch.region).rate
+            anchored = self.anchor_loss(prediction.rate, start, batch.moving)
+            losses = losses + self.hparams["anchor_weight"] * anchored
+        return losses
+
+    def validation_step(self, batch: AnyBatch, index: int) -> None:
+        frames, truth, region, *_ = self._as_batch(batch)
+        self.scored.update(torch.stack([self.network(frames, region).count, truth], dim=1))
+
+    def on_validation_epoch_end(self) -> None:
+        rows = self.scored.compute().cpu()  # from every rank
+        self.scored.reset()
+        metrics = score(*rows[~rows[:, 1].isnan()].T.tolist())
+        stage = "test" if self.trainer.testing else "val"
+        for name, value in metrics.items():
+            self.log(f"{stage}/{name}", value, prog_bar=name == "mae", sync_dist=True)
+
+    test_step, on_test_epoch_end = validation_step, on_validation_epoch_end
+
+    def predict_step(self, batch: Tensor | AnyBatch, index: int) -> Prediction:
+        return self.forward(batch if isinstance(batch, Tensor) else batch[0])
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        """The rate rises over a twentieth of the steps, an epoch at most, and falls to zero."""
+        pretrained, rate = set(self.network.backbone.pretrained_parameters()), self.hparams["rate"]
+        trained = [weight for weight in self.network.parameters() if weight.requires_grad]
+        later = [weight for weight in trained if weight not in pretrained]
+        groups = [
+            {"params": [weight for weight in trained if weight in pretrained], "lr": rate},
+            {"params": later, "lr": rate * self.hparams["later_rate"]},
+        ]
+        optimiser = Muon(groups, self.hparams["weight_decay"])
+        steps = self.trainer.estimated_stepping_batches
+        self.steps = steps = steps if 0 < steps < math.inf else 10**9
+        rise = max(1, min(steps // 20, self.trainer.num_training_batches, 1000))
+        cycle = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min((step + 1) / rise, 1 - step / steps)
+        )
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
 
     def on_fit_start(self) -> None:
         torch.set_flush_denormal(True)  # softmax tails would slow a CPU many times over
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-        for network in self.anchor:
-            network.to(self.device)
+        self.model.int8 = None  # it holds a copy of the weights, which would go stale
+        self.train()
+
+    def on_train_batch_start(self, batch: Any, index: int) -> None:
+        learns_norm = self.global_step < round(self.hparams["fix_norm_after"] * self.steps)
+        if self.network.training != learns_norm:
+            self.network.train(learns_norm)
 
     def teardown(self, stage: str) -> None:
         torch.set_flush_denormal(False)
-
-    def on_train_batch_start(self, batch: list[Batch], index: int) -> None:
-        learning = self.global_step < self.optimisation.fix_norm_at
-        if self.network.training != learning:
-            self.network.train(learning)
-
-    def training_step(self, batches: list[Batch], index: int) -> Tensor:
-        loss = self.loss(batches)
-        if not loss.isfinite():
-            raise InputError(
-                f"the loss became NaN or infinite at step {self.global_step}; lower solver.rate "
-                f"(now {self.optimisation.pretrained_rate:g}), or set trainer.precision=32-true"
-            )
-        self.mean_loss.update(loss.detach())
-        return loss
-
-    def on_train_batch_end(self, *args: Any) -> None:
-        if self.trainer.is_last_batch and not self.trainer.enable_validation:
-            self._close_round({})
-
-    def loss(self, batches: list[Batch]) -> Tensor:
-        return torch.cat([self._losses(batch) for batch in batches]).mean()
-
-    def _losses(self, batch: Batch) -> Tensor:
-        prediction = self.network(batch.frames, batch.region)
-        losses: Tensor = self.count_loss(self.network.head, prediction, batch.counts)
-        if batch.points is not None:
-            losses = self.optimisation.count_weight * losses + self.point_loss(prediction, batch)
-        elif self.anchor:
-            with torch.no_grad():
-                start = self.anchor[0](batch.frames, batch.region).rate
-            anchored = self.anchor_loss(prediction.rate, start, batch.moving)
-            losses = losses + self.optimisation.anchor_weight * anchored
-        return losses
-
-    def validation_step(self, item: tuple[Batch, bool], index: int) -> None:
-        batch, counted = item
-        counts = self.network(batch.frames, batch.region).count
-        self.validated.update(torch.stack([counts, batch.counts, counts.new_tensor([counted])], 1))
-
-    def on_validation_epoch_end(self) -> None:
-        rows = self.validated.compute().cpu()  # from every rank
-        counts, truth, _ = rows[rows[:, 2] > 0].T.tolist()
-        self._close_round({f"val/{name}": value for name, value in score(counts, truth).items()})
-
-    def _close_round(self, validation: dict[str, float]) -> None:
-        # Not in on_train_epoch_end: callbacks, which save the history, run before that.
-        scalars = {"train/loss": float(self.mean_loss.compute()), **validation}
-        self.mean_loss.reset()
-        self.validated.reset()
-        self.history.append({"step": self.global_step, **scalars})
-        if self.logger:
-            self.logger.log_metrics(scalars, step=self.global_step)
-
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        settings = self.optimisation
-        pretrained = set(self.network.backbone.pretrained_parameters())
-        trained = [weight for weight in self.network.parameters() if weight.requires_grad]
-        groups = [
-            {"params": [w for w in trained if w in pretrained], "lr": settings.pretrained_rate},
-            {"params": [w for w in trained if w not in pretrained], "lr": settings.rate},
-        ]
-        optimiser = Muon(groups, settings.weight_decay)
-        rise = max(1, settings.steps // 20)
-        cycle = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / rise, 1 - step / settings.steps)
-        )
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
+        self.eval()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(crowdnet=self.header, history=self.history)
+        checkpoint["crowdnet"] = self.model.header()
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.history = checkpoint["history"]
+    def _as_batch(self, batch: Any) -> Batch:
+        return batch if isinstance(batch, Batch) else self._framed(*batch)
+
+    def _framed(self, frames: Tensor, counts: Tensor, points: Tensor | None = None) -> Batch:
+        """Resize a user's frames as Counter does, and their points with them."""
+        if frames.dtype != torch.uint8 or frames.ndim != 4 or frames.shape[3] != 3:
+            shape = f"{frames.dtype} {tuple(frames.shape)}"
+            raise InputError(f"frames are uint8 RGB, (batch, height, width, 3), not {shape}")
+        description, size = self.model.description, (frames.shape[2], frames.shape[1])
+        if description.view and not same_shape(size, description.view):
+            raise InputError(f"the model is tied to a view of {description.view}, not {size}")
+        pixels = [description.fit(Picture(f, size)) for f in frames.contiguous().cpu().numpy()]
+        counts = counts.float().flatten()
+        if points is not None:
+            scale = points.new_tensor(np.divide(size_of(pixels[0]), size), dtype=torch.float32)
+            real = torch.arange(points.shape[1], device=counts.device) < counts[:, None]
+            points = F.pad(scale * points, (0, 1), value=POINT_SPREAD).where(real[..., None], 0)
+        region = description.region and torch.tensor([description.region], device=self.device)
+        return Batch(torch.from_numpy(np.stack(pixels)).to(self.device), counts, region, points)  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crowdnet.training.precision import precision_for
+from crowdnet.training.prediction import precision_for
 
 MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)

@@ -1,1 +1,0 @@
-"""Hand-crafted features and the methods that learn from them."""

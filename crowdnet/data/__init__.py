@@ -1,1 +1,0 @@
-"""Labelled frames: data sets, label files and training samples."""

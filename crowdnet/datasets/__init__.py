@@ -1,0 +1,1 @@
+"""Public data sets, the demo scene and the ready model's mix."""

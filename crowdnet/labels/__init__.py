@@ -1,0 +1,1 @@
+"""Labelled frames, and the readers of label files."""

@@ -1,0 +1,1 @@
+"""One run, from its config to its folder. No other package sees a config."""

@@ -1,0 +1,100 @@
+"""Hydra's way in: `python train.py` and `crowdnet train`."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from crowdnet.errors import exit_on_error
+from crowdnet.messages import show_messages
+from crowdnet.pipeline.comparison import compare
+from crowdnet.pipeline.config import CONF, Config, plain
+from crowdnet.pipeline.folder import RunFolder, is_first_rank
+from crowdnet.pipeline.stored_config import resumed_config
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | None = None) -> None:
+    """`literal` holds settings that bypass Hydra's grammar, which garbles many file names."""
+    if arguments is not None:
+        sys.argv[1:] = arguments
+
+    @hydra.main(str(CONF), "config", version_base="1.3")
+    def job(composed: DictConfig) -> float | None:
+        if is_first_rank():
+            show_messages()
+        launch = HydraConfig.get()
+        keys = {text: text.lstrip("+~").partition("=")[0] for text in launch.overrides.task}
+        config = plain(composed)
+        for key, value in (literal or {}).items():
+            group, _, name = key.rpartition(".")
+            (config[group] if group else config)[name] = value
+        if launch.mode is RunMode.MULTIRUN:
+            from crowdnet.pipeline.start_settings import start_alike
+
+            # A job has one of each swept setting's values, so not the text that was typed.
+            start_alike(config, [key for text, key in keys.items() if text not in sys.argv])
+            if config["run_dir"]:
+                config["run_dir"] = f"{config['run_dir']}/{launch.job.num}"
+        with exit_on_error():
+            metrics = train(config, list(keys.values()))
+        if metrics and launch.mode is RunMode.MULTIRUN:
+            swept.append(Path(config["run_dir"]))
+        return metrics and metrics["validation"]["mae"]  # type: ignore[return-value]
+
+    swept: list[Path] = []
+    job()
+    if swept:
+        print(compare(swept))
+
+
+def train(config: Config, typed: Sequence[str] = ()) -> dict[str, Any] | None:
+    """Start or resume the run that a plain config describes. `typed` are the keys overridden."""
+    # Here, so that `--help` and `--cfg job` do not wait for torch.
+    from crowdnet.pipeline.run import run
+    from crowdnet.pipeline.start_settings import NAMED_STARTS, take_size_of_start
+
+    with tempfile.TemporaryDirectory() as other_ranks:
+        is_new = not config["resume"]
+        if is_new:
+            folder = RunFolder.claim(config["run_dir"] if is_first_rank() else other_ranks)
+        else:
+            folder = RunFolder(config["resume"])
+            config = resumed_config(folder, config, typed)
+        _locate(config, folder, starts_from_file=config["start"] not in NAMED_STARTS)
+        try:
+            if is_new:
+                take_size_of_start(config, typed)
+            return run(config, folder)
+        except (KeyboardInterrupt, SystemExit):
+            log.warning("Stopped. To go on: resume=%s", folder)
+            raise SystemExit(130) from None
+        except Exception:
+            if is_new:
+                folder.clear_if_untrained()
+            raise
+
+
+def _locate(config: Config, folder: RunFolder, starts_from_file: bool) -> None:
+    """Make paths absolute, so that the run can resume from anywhere."""
+    dataset = config["dataset"]
+    if dataset["root"] == "":
+        dataset["root"] = folder.frames
+    paths = [
+        *((dataset, key) for key in ("root", "labels", "region")),
+        (config["backbone"], "weights"),
+    ]
+    if starts_from_file:
+        paths.append((config, "start"))
+    for section, key in paths:
+        if section.get(key):
+            section[key] = str(Path(str(section[key])).expanduser().absolute())
+    config["run_dir"] = str(folder)

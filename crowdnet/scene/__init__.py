@@ -1,0 +1,1 @@
+"""What users draw on a camera's view: zones and regions."""

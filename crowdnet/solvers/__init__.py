@@ -1,0 +1,1 @@
+"""Ways to fit a network: gradient descent, ridge regression and IIS."""

@@ -1,0 +1,37 @@
+"""The install for counting alone. `make test-counting` runs these in a real one."""
+
+import json
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, command, rows_of, save_scene
+
+BLOCK = "import sys; sys.modules.update(dict.fromkeys(['torch', 'hydra', 'lightning']))"
+WITHOUT_TRAINING = [sys.executable, "-c", f"{BLOCK}; from crowdnet.cli import app; app()"]
+
+
+def test_its_bounds_are_those_of_the_whole_install():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    assert set(project["dependency-groups"]["counting"]) < set(project["project"]["dependencies"])
+
+
+def test_count_and_eval_work():
+    images = [save_scene(f"set/{seed}.jpg", seed) for seed in range(2)]
+    Path("set/counts.csv").write_text("image,count\n0.jpg,9\n1.jpg,9")
+    counts = [
+        float(r["count"])
+        for r in rows_of(command("count", *images, program=WITHOUT_TRAINING).stdout)
+    ]
+    done = command("eval", "set", "--out", "report", program=WITHOUT_TRAINING)
+    assert json.loads(done.stdout)["bias"] == pytest.approx(sum(counts) / 2 - 9, abs=0.01)
+    assert Path("report/report.html").is_file()
+
+
+@pytest.mark.parametrize("arguments", ["train dataset=demo", "export a.ckpt", "eval dataset=mall"])
+def test_the_other_commands_say_what_to_install(arguments):
+    done = command(*arguments.split(), program=WITHOUT_TRAINING)
+    assert done.returncode == 1
+    assert done.stderr.count("\n") == 1
+    assert "pip install ." in done.stderr
