@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdnet import Counter, InputError
-from crowdnet.scene.zones import Zones, read_zones
+from crowdnet.scene.zone_files import read_zones
+from crowdnet.scene.zones import Zones
 
 LEFT = "[[0, 0], [50, 0], [50, 100], [0, 100]]"
 EVEN = np.ones((5, 7), np.float32) / 35
@@ -57,6 +58,53 @@ def test_labelme_zones_scale_with_the_stream_but_not_to_another_shape():
         zones.count(EVEN, (400, 400))
 
 
+def drawn(*shapes):
+    keys = "label", "shape_type", "points", "group_id"
+    shapes = [dict(zip(keys, shape, strict=False)) for shape in shapes]
+    return json.dumps({"shapes": shapes, "imageWidth": 200, "imageHeight": 100})
+
+
+DOWN, UP = [[50, 0], [50, 100]], [[50, 100], [50, 0]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"door: {{line: {DOWN}, inside: [90, 500]}}",
+        f"door:\n  Line: {UP}\n  Inside: [51, 0]",
+        f"door: {{line: {DOWN}}}",
+        "door: {line: [[0.25, 1], [0.25, 0]], inside: [0.5, 0.5]}",
+        f"zones: {{hall: {LEFT}}}\nlines:\n- {{name: door, line: {UP}, inside: [90, 5]}}",
+        drawn(("door", "line", DOWN)),
+        drawn(("door", "linestrip", [*UP, UP[1]]), ("Door", "point", [[90, 5]])),
+        drawn(("door inside", "point", [[90, 5]]), ("door", "line", UP)),
+        drawn(("door", "line", UP), ("inside", "point", [[90, 5]])),
+        drawn(("door", "line", UP, 1), ("gate", "line", UP, 2), ("shop", "point", [[90, 5]], 1)),
+    ],
+)
+def test_ways_to_write_a_line(text):
+    line = zones_of(text, "z.json" if text[0] == "{" else "z.yaml").lines_on((200, 100))["door"]
+    assert (line.points.tolist(), line.heading) == ([[0.25, 0], [0.25, 1]], "to the right")
+
+
+@pytest.mark.parametrize("points", [[[10, 10], [50, 50], [90, 10]], [[90, 10], [50, 50], [10, 10]]])
+@pytest.mark.parametrize(("inside", "downward"), [([50, 20], -1), ([50, 90], 1), ([5, 40], 1)])
+def test_a_bent_line_knows_its_inside(points, inside, downward):
+    line = zones_of(f"door: {{line: {points}, inside: {inside}}}").lines["door"]
+    assert np.sign(line.inward[:, 1]).tolist() == [downward] * 2
+
+
+def test_a_stray_point_is_refused_and_lines_alone_are_no_region():
+    with pytest.raises(InputError, match='"dor" is a point'):
+        zones_of(drawn(("door", "line", UP), ("dor", "point", [[90, 5]])), "z.json")
+    with pytest.raises(InputError, match="only lines"):
+        zones_of(drawn(("door", "line", UP)), "z.json").region_on((200, 100))
+
+
+def test_a_zone_may_be_called_lines():
+    assert list(zones_of(f"lines: {LEFT}").polygons) == ["lines"]
+
+
 def test_pixels_without_a_size_fit_one_size_only():
     zones = zones_of(f"door: {LEFT}")
     zones.count(EVEN, (200, 100))
@@ -96,10 +144,16 @@ def test_a_zone_named_status_keeps_its_column():
         (f"count: {LEFT}", "is taken"),
         ("door: [[0, 0]", "not valid YAML"),
         ("", "expected 1 to"),
+        ("door: {line: [[0, 0]], inside: [5, 5]}", '"door" needs 2'),
+        ("door: {line: [[9, 9], [9, 9]], inside: [5, 5]}", "no length"),
+        ("door: {line: [[9, 0], [9, 50]], inside: [9, 70]}", "to one side"),
+        ("door: {line: [[9, 0], [9, 50]], inside: left}", "one point"),
+        ("door: {line: [[9, 0], [9, 50]], insde: [5, 5]}", "`insde`"),
+        ("door: {line: [[500, 0], [500, 50]], inside: [5, 5]}", 'line "door".*runs outside'),
     ],
 )
 def test_a_bad_zone_gets_one_clear_line(text, message):
     with pytest.raises(InputError, match=message) as error:
-        zones_of(text).count(EVEN, (200, 100))
+        zones_of(text).on((200, 100))
     assert "\n" not in str(error.value)
     assert "zones.yaml" in str(error.value)

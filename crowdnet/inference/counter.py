@@ -5,9 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
-from math import hypot, nan
+from math import hypot, isnan, nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from crowdnet.errors import FrameError, InputError
 from crowdnet.inference.intervals import interval, label_distribution, moved_variance, unit_variance
 from crowdnet.inference.model_file import READY, ModelFile
+from crowdnet.inference.points import Heads, Points
 from crowdnet.inference.runtimes import Outputs, open_runtime
 from crowdnet.media.bars import WHOLE, Window, inside_bars
 from crowdnet.media.blind import is_blind
@@ -53,6 +54,20 @@ class Result:
     """Where it leaves no count, every number above is NaN and `distribution` is empty."""
     deviation: float = field(default=nan, repr=False)
     """The standard deviation of the Gaussian that `distribution` is taken from."""
+    heads: Heads | None = field(default=None, repr=False)
+
+    @cached_property
+    def points(self) -> Points | None:
+        """(people, 2): x and y of `round(count)` heads, in the pixels of the image as it came.
+
+        None if the model has no map.
+        """
+        return self.heads and self.heads.in_image(self.people)
+
+    @property
+    def people(self) -> int:
+        """The count as a whole number, and 0 where there is none."""
+        return 0 if isnan(self.count) else round(self.count)
 
     @classmethod
     def of(
@@ -78,7 +93,8 @@ class Result:
     def without_count(self, status: Status) -> "Result":
         """The same zones and grid, with NaN for every number."""
         density = None if self.density is None else np.full_like(self.density, nan)
-        return Result(nan, nan, nan, np.empty(0), density, dict.fromkeys(self.zones, nan), status)
+        zones = dict.fromkeys(self.zones, nan)
+        return Result(nan, nan, nan, np.empty(0), density, zones, status, heads=self.heads)
 
 
 class _Prepared(NamedTuple):
@@ -116,7 +132,7 @@ class Counter:
         self.device, self.view = device, View(self.model.description.landmarks)
         self.zones: Zones | None = None
         if zones is not None:
-            from crowdnet.scene.zones import read_zones
+            from crowdnet.scene.zone_files import read_zones
 
             if not self.model.has_density:
                 raise InputError(
@@ -209,13 +225,17 @@ class Counter:
         """From the graph's outputs for one frame, in the whole frame's coordinates."""
         # A runtime's softplus can come out just under zero.
         count = abs(float(outputs[0]))
-        density = frame.window.on_frame(np.abs(outputs[1])) if self.model.has_density else None
+        heads = density = None
+        if self.model.has_density:
+            offsets, turns = outputs[3] if len(outputs) > 3 else None, self.mounting.turns
+            heads = Heads(np.abs(outputs[1]), offsets, frame.window, frame.picture.size, turns)
+            density = frame.window.on_frame(heads.density)
         variance = float(outputs[2]) if len(outputs) > 2 else None
         description = self.model.description
         result = Result.of(count, density, description.spread, variance, description.drift)
         if self.zones and density is not None:
             result.zones.update(self.zones.count(density, frame.picture.size))
-        return result
+        return replace(result, heads=heads)
 
     def _judged(self, frame: _Prepared, result: Result) -> Result:
         """Give a result its status. The first fault that applies is the one that is named."""
@@ -231,7 +251,7 @@ class Counter:
             return result.without_count(Status.MOVED)  # its region, or its background, is elsewhere
         variance = max(result.deviation**2, moved_variance(result.count))
         widened = Result.of(result.count, result.density, 1, variance)
-        return replace(widened, zones=result.zones, status=Status.MOVED)
+        return replace(widened, zones=result.zones, status=Status.MOVED, heads=result.heads)
 
 
 def _or_raise(outcome: Result | InputError) -> Result:

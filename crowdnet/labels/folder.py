@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import shapely
 from natsort import natsort_keygen
 
 from crowdnet.addresses import is_address, redact
@@ -24,7 +23,8 @@ from crowdnet.media.cores import cores
 from crowdnet.media.files import is_image, is_video, walk
 from crowdnet.media.geometry import CELL, Picture, Size, same_shape, working_size
 from crowdnet.media.images import read_image
-from crowdnet.scene.zones import cell_shares, read_zones
+from crowdnet.scene.zone_files import read_zones
+from crowdnet.scene.zones import cell_shares
 
 log = logging.getLogger(__name__)
 
@@ -209,4 +209,4 @@ def _region_mask(path: Path, sizes: set[Size]) -> Floats:
             )
     zones.check_sizes(sorted(sizes))
     columns, rows = working_size(size, 320)
-    return cell_shares(shapely.union_all(list(zones.on(size).values())), rows, columns)
+    return cell_shares(zones.region_on(size), rows, columns)
