@@ -24,6 +24,7 @@ from crowdnet.pipeline.preparation import prepare
 from crowdnet.pipeline.stored_config import as_stored
 from crowdnet.report.evaluation import count_frames, evaluate, summary
 from crowdnet.report.page import Report
+from crowdnet.report.verdict import Progress
 from crowdnet.training.calibration import calibrate
 from crowdnet.training.first_weights import better_of
 from crowdnet.training.gain import remove_bias
@@ -49,8 +50,11 @@ def run(config: Config, folder: RunFolder) -> dict[str, Any] | None:
         # Other scenes may judge a model, but nothing in it may be fitted to their labels.
         if model.network.encoder.additive and not data.validation:
             held_out = remove_bias(model.network, held_out)
+        progress = None
         if earlier and config["keep_better_start"]:
-            model, held_out = better_of(model, held_out, earlier, task.framing)
+            model, held_out, untrained = better_of(model, held_out, earlier, task.framing)
+            truth = [frame.count for frame in held_out.frames]
+            progress = Progress.of(untrained.counts, held_out.counts, truth, bool(data.test))
         spread, drift = calibrate(*held_out, one_stretch=not trials)
         seen = pack_digests(split.train, earlier.description.trained_on if earlier else "")
         model.description = replace(model.description, spread=spread, drift=drift, trained_on=seen)
@@ -62,7 +66,7 @@ def run(config: Config, folder: RunFolder) -> dict[str, Any] | None:
         side = model.description.short_side
         export(model, folder.export, [f.read(side) for f in evenly_spaced(held_out.frames, 3)])
 
-        report = replace(_test(model, held_out, data, folder), history=history)
+        report = replace(_test(model, held_out, data, folder), history=history, progress=progress)
         logger.log_metrics({f"test/{name}": value for name, value in report.metrics.items()})
         if isinstance(logger, PrivateWandbLogger):
             logger.log_pictures(report)

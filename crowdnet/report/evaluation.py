@@ -48,6 +48,7 @@ def summary(report: Report) -> str:
     values = report.metrics
     guess = "" if report.guess is None else f" (always guessing the mean: {report.guess:.2f})"
     return (
+        f"{report.verdict}\n"
         f"{report.title}, {values['frames']} frames: MAE {values['mae']:.2f}{guess}, "
         f"MSE {values['mse']:.2f}, RMSE {values['rmse']:.2f}, bias {values['bias']:+.2f}\n"
         f"The 90% interval covers {values['coverage']:.0%} of them, "

@@ -16,6 +16,7 @@ from crowdnet.inference.counter import Result
 from crowdnet.labels.records import LabelledFrame
 from crowdnet.media.status import Status
 from crowdnet.report import figures, overlay
+from crowdnet.report.verdict import Progress, usual_error, verdict
 
 _PICTURE_SIDE = 420
 
@@ -42,6 +43,16 @@ class Report:
     """The MAE of always guessing the training frames' mean count."""
     left_out: Mapping[Status, Sequence[LabelledFrame]] = field(default_factory=dict)
     """The frames that got no count, by the reason."""
+    progress: Progress | None = None
+
+    @property
+    def verdict(self) -> str:
+        return verdict(usual_error([row.error for row in self.rows]), self.progress)
+
+    @property
+    def people(self) -> float:
+        """In a frame, on average."""
+        return float(np.mean([row.frame.count for row in self.rows]))
 
     @property
     def notes(self) -> list[str]:

@@ -87,16 +87,16 @@ def start_encoder(
 
 def better_of(
     model: Model, held_out: HeldOut, earlier: Model, framing: Framing
-) -> tuple[Model, HeldOut]:
-    """Keep the earlier model if training has not improved on it."""
+) -> tuple[Model, HeldOut, HeldOut]:
+    """Keep the earlier model if training has not improved on it. Its own estimates come last."""
     untrained = HeldOut(held_out.frames, predict(earlier.network, framing, held_out.frames))
     before, after = untrained.metrics["mae"], held_out.metrics["mae"]
     log.info("MAE on held-out frames: %.2f before training, %.2f after", before, after)
     # Empty frames alone would score best with a model that never sees anyone.
     if after <= before and any(frame.count for frame in held_out.frames):
-        return model, held_out
+        return model, held_out, untrained
     log.warning(
         "Training did not help, so the model keeps its first weights. "
         "Label more frames, some with people in them."
     )
-    return earlier, untrained
+    return earlier, untrained, untrained
