@@ -96,6 +96,24 @@ def count(
             raise typer.Exit(1)
 
 
+@app.command()
+def summary(
+    rows: Annotated[list[Path], Argument(help="CSV or JSONL files that `count` wrote.")],
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The page, or a .csv file for its hourly table.")
+    ] = Path("summary.html"),
+    timezone: Annotated[
+        str | None, Option(metavar="NAME", help="Such as Europe/Paris. Default: as the rows say.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Turn rows into one page: people over time, peaks, in and out, weekday and hour."""
+    with exit_on_error():
+        from crowdnet.commands.summary import write_summary
+
+        write_summary(rows, out, timezone, overwrite)
+
+
 def _is_path(argument: str) -> bool:
     return Path(argument).exists() or not re.match(r"-|[^/]*=|~\w", argument)
 
