@@ -45,6 +45,9 @@ Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda or cuda:N.")]
 Aspect = Annotated[
     str | None, Option(metavar="W:H", help="The view's true shape, if frames are squeezed.")
 ]
+Rotate = Annotated[
+    int, Option(metavar="DEGREES", help="Turn the frames upright: 90, 180 or 270, clockwise.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file that is in the way.")]
 
 
@@ -77,9 +80,7 @@ def count(
         _Path, Option(metavar="PATH", help="Draw the results: a folder, .mp4, .jpg or .png.")
     ] = None,
     overwrite: Overwrite = False,
-    rotate: Annotated[
-        int, Option(metavar="DEGREES", help="Turn the frames upright: 90, 180 or 270, clockwise.")
-    ] = 0,
+    rotate: Rotate = 0,
     aspect: Aspect = None,
     device: Device = "cpu",
 ) -> None:
@@ -112,6 +113,35 @@ def summary(
         from crowdnet.commands.summary import write_summary
 
         write_summary(rows, out, timezone, overwrite)
+
+
+@app.command()
+def label(
+    source: Annotated[str, Argument(help="A video, a folder, a stream or a webcam.")],
+    overrides: Annotated[
+        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Settings for training.")
+    ] = None,
+    frames: Annotated[int, Option(min=1, max=200, metavar="N", help="How many to pick.")] = 20,
+    out: Annotated[_Path, Option(metavar="DIR", help="Default: SOURCE_labels.")] = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, metavar="N", help="Default: 8765, or any free one.")
+    ] = None,
+    minutes: Annotated[
+        float, Option(min=0, max=20_000, metavar="N", help="How long to pick from a live source.")
+    ] = 5,
+    rotate: Rotate = 0,
+    aspect: Aspect = None,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Label frames of your camera, draw its zones and train its counter, on one local page."""
+    with exit_on_error():
+        if not all("=" in text and not _is_path(text) for text in overrides or ()):
+            raise InputError("give one SOURCE; to label several videos, give their folder")
+        from crowdnet.commands import label
+        from crowdnet.media.mounting import Mounting
+
+        chosen = label.choose(source, out, Mounting.of(rotate, aspect), 60 * minutes / frames)
+        label.label(*chosen, frames, port, browser, overrides or ())
 
 
 def _is_path(argument: str) -> bool:

@@ -1,6 +1,5 @@
 """The page of `crowdnet summary`, in a browser."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,15 +9,6 @@ from crowdnet.report.summary.hourly import hourly_csv
 from crowdnet.report.summary.page import render
 
 MARKUP = '<img src=x onerror="alert(1)">'
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
 
 
 def shown(chromium, *files, **settings):

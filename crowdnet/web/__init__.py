@@ -1,0 +1,1 @@
+"""The pages that crowdnet serves, and what they share: the guard, the server and the styles."""
