@@ -11,6 +11,7 @@ from crowdnet.media.cores import cores
 from crowdnet.report.rows import markdown_table as table  # noqa: F401
 
 DOCS = Path(__file__).parents[1] / "docs"
+DATA = Path(os.environ.get("CROWDNET_DATA", "data"))
 MALL = ("dataset=mall",)
 UCSD = ("dataset=ucsd", "dataset.train_clips=[4,5]", "dataset.test_clips=[2,8]")
 
@@ -33,6 +34,19 @@ def publish(name: str, title: str, *parts: str) -> None:
 def picture(figure, name: str, caption: str) -> str:
     figure.savefig(DOCS / f"studies/{name}.png")
     return f"![{caption}]({name}.png)"
+
+
+def save_video(path, frames, rate, **settings):
+    """RGB frames as H.264, with x264's `settings`."""
+    import av
+
+    with av.open(path, "w") as file:
+        stream = file.add_stream("h264", rate, settings)
+        for number, pixels in enumerate(frames):
+            if not number:
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        file.mux(stream.encode())
 
 
 @cache

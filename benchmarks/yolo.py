@@ -26,14 +26,18 @@ class Yolo:
 
     def heads(self, pixels):
         """(people, 2), as shares of the frame."""
+        heads = np.stack(head_in_body(*self.boxes(pixels)[0].T), axis=1)
+        return (heads / pixels.shape[1::-1]).clip(0, 1 - 1e-6)
+
+    def boxes(self, pixels, confidence=CONFIDENCE):
+        """(people, 4): left, top, width and height in pixels; and their scores."""
         size = np.array(pixels.shape[1::-1])
         width, height = scaled = (size * SIDE / size.max()).round().astype(int)
         left, top = corner = (SIDE - scaled) // 2
         square = np.full((SIDE, SIDE, 3), PADDING, np.uint8)
         square[top : top + height, left : left + width] = cv2.resize(pixels, (width, height))
         rows = self.network(cv2.dnn.blobFromImage(square, 1 / 255))[0][0].T
-        rows = rows[(rows[:, 4] > CONFIDENCE) & (rows[:, 4:].argmax(axis=1) == 0)]
+        rows = rows[(rows[:, 4] > confidence) & (rows[:, 4:].argmax(axis=1) == 0)]
         boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, 2:4]])
-        kept = cv2.dnn.NMSBoxes(boxes.tolist(), rows[:, 4].tolist(), CONFIDENCE, OVERLAP)
-        heads = np.reshape([head_in_body(*boxes[n]) for n in kept], (-1, 2))
-        return ((heads - corner) / scaled).clip(0, 1 - 1e-6)
+        kept = list(cv2.dnn.NMSBoxes(boxes.tolist(), rows[:, 4].tolist(), confidence, OVERLAP))
+        return (boxes[kept] - (*corner, 0, 0)) * np.tile(size / scaled, 2), rows[kept, 4]

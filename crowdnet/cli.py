@@ -71,8 +71,18 @@ def main(
 def count(
     inputs: Annotated[list[str], Argument(help="Images, folders, videos, streams or a webcam.")],
     model: Model = None,
-    zones: Annotated[_Path, Option(metavar="FILE", help="Named polygons: YAML or LabelMe.")] = None,
-    every: Annotated[int, Option(min=1, metavar="N", help="Count every Nth frame.")] = 1,
+    zones: Annotated[
+        _Path, Option(metavar="FILE", help="Zones and lines: YAML or LabelMe.")
+    ] = None,
+    every: Annotated[
+        str, Option(metavar="N|TIME", help="A row for every Nth frame, or every 10s, 5m or 1h.")
+    ] = "1",
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="When the recording began: 2026-03-01T09:30.")
+    ] = None,
+    dwell: Annotated[
+        bool, Option("--dwell", help="Add how long each zone's people have been in it.")
+    ] = False,
     out: Annotated[
         _Path, Option(metavar="FILE", help="A .csv or .jsonl file for the rows.")
     ] = None,
@@ -87,13 +97,15 @@ def count(
     """Count people, and print a CSV row for each frame."""
     from crowdnet.commands import count
     from crowdnet.inference.counter import Counter
+    from crowdnet.inference.watch import Plan
     from crowdnet.media.files import refuse_to_replace
 
     with exit_on_error():
+        plan = Plan.of(every, start, dwell)
         for output in filter(None, (out, overlay)):
             refuse_to_replace(output, list(filter(None, (model, zones))))
         counter = Counter(model, zones, device, rotate, aspect)
-        if not count.count(counter, inputs, every, count.Outputs(out, overlay, overwrite)):
+        if not count.count(counter, inputs, plan, count.Outputs(out, overlay, overwrite)):
             raise typer.Exit(1)
 
 

@@ -30,7 +30,7 @@ def test_folders_come_in_natural_order_and_names_stay_text(model, stills):
     Path("zones.yaml").write_text("'@all': [[0, 0], [1, 0], [1, 1], [0, 1]]")
     done = command("count", "=cam", "--model", model, "--zones", "zones.yaml", "--overlay", "seen")
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith("source,frame,time,count,low,high,'@all,status\n")
+    assert done.stdout.startswith("source,frame,time,count,low,high,'@all,status,clock\n")
     rows = rows_of(done.stdout)
     assert [row["source"] for row in rows] == ["'=cam/1.jpg", "'=cam/9.JPG", "'=cam/10.jpg"]
     expected = pytest.approx(Counter(model)(stills[2]).count, abs=0.02)

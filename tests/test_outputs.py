@@ -78,17 +78,19 @@ def test_a_log_goes_on_in_the_file_that_has_its_columns(ending):
     assert [len(read(Path(f"{n}.{ending}").read_text())) for n in ("log", "log.2")] == [3, 2]
 
 
-def test_a_log_from_before_the_status_column_is_left_as_it_is():
-    Path("log.csv").write_text(old := "source,frame,time,count,low,high\ncam,0,1,2,1,3\n")
+@pytest.mark.parametrize(("header", "cell"), [("", ""), (",status", ",ok")])
+def test_a_log_from_before_a_column_was_added_is_left_as_it_is(header, cell):
+    old = f"source,frame,time,count,low,high{header}\ncam,0,1,2,1,3{cell}\n"
+    Path("log.csv").write_text(old)
     log_a_row("log.csv")
     assert Path("log.csv").read_text() == old
     assert len(rows_of(Path("log.2.csv").read_text())) == 1
 
 
 def test_a_torn_row_does_not_spoil_the_next():
-    Path("log.csv").write_text("source,frame,time,count,low,high,status\ncam,0,")
+    Path("log.csv").write_text("source,frame,time,count,low,high,status,clock\ncam,0,")
     log_a_row("log.csv")
-    assert Path("log.csv").read_text().endswith("cam,0,\n1,1,1,1,1,1,1\n")
+    assert Path("log.csv").read_text().endswith("cam,0,\n1,1,1,1,1,1,1,1\n")
 
 
 def test_labels_are_no_log():

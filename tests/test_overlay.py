@@ -1,11 +1,17 @@
 """What an overlay shows."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from walkers import SIZE, follow, path
 
 from crowdnet import Result
+from crowdnet.inference.sources import Frame
 from crowdnet.media.geometry import Picture
 from crowdnet.report.overlay import draw
+from crowdnet.report.overlay_history import History
+from crowdnet.scene.zone_files import read_zones
 
 
 @pytest.mark.parametrize("density", [None, np.zeros((3, 4), np.float32)])
@@ -16,3 +22,19 @@ def test_only_what_is_outside_the_region_is_dimmed(density):
     assert (drawn[0, 0].tolist(), drawn[0, -1].tolist()) == ([200] * 3, [80] * 3)
     assert (draw(picture, result, picture.size)[0] == 200).all()
     assert (picture.pixels == 200).all()
+
+
+def test_lines_get_an_arrow_and_totals_and_people_a_point_and_a_trail():
+    zones = "door: {line: [[224, 0], [224, 320]], inside: [400, 150]}"
+    results = follow(zones, [path((0, 150, 100), (3, 300, 100))], 3, 5)[:-1]
+    history = History()
+    for number, result in enumerate(results):
+        history.add(Frame("cam", None, number, number / 5), result)
+    assert history.totals == {"door": (1, 0)}
+    picture = Picture(np.full((320, 448, 3), 100, np.uint8), SIZE)
+    drawn = draw(picture, results[-1], SIZE, read_zones(Path("zones.yaml")), history=history)
+    red, green, blue = np.moveaxis(drawn.astype(int), 2, 0)
+    assert drawn[98:103, 288:293].min(axis=2).max() == 255
+    assert (green - red > 100)[95:106, 200:215].any(axis=0).all()
+    barbs = (red - blue > 100)[153:158]
+    assert (barbs[:, 230:240].any(), barbs[:, 205:218].any()) == (True, False)

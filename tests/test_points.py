@@ -7,8 +7,10 @@ import pytest
 from helpers import ROOT, scene
 from hypothesis import given
 from hypothesis import strategies as st
+from walkers import map_of
 
 from crowdnet import Counter
+from crowdnet.datasets import demo
 from crowdnet.inference.points import Heads
 from crowdnet.media.bars import WHOLE
 
@@ -16,11 +18,7 @@ from crowdnet.media.bars import WHOLE
 def heads_at(points, people=1.0, grid=(12, 20)):
     """The map of a perfect network, on a frame with one pixel for each cell."""
     centres = np.mgrid[: grid[0], : grid[1]][::-1] + 0.5
-    to_heads = np.reshape(points, (-1, 2, 1, 1)) - centres
-    shares = np.exp(-2 * (to_heads**2).sum(axis=1))
-    shares *= np.reshape(people, (-1, 1, 1)) / shares.sum(axis=(1, 2), keepdims=True)
-    offsets = (shares[:, None] * to_heads).sum(axis=0) / shares.sum(axis=0).clip(1e-30)
-    return Heads(shares.sum(axis=0).astype(np.float32), offsets, WHOLE, grid[::-1])
+    return Heads(*map_of(points, people, centres), WHOLE, grid[::-1])
 
 
 def farthest(points, others):
@@ -55,15 +53,13 @@ def test_any_map_gives_as_many_points_as_people_inside_the_image(seed, scale, tu
 @pytest.fixture(scope="module")
 def square(tmp_path_factory):
     """A frame of the generated scene, and its heads."""
-    from crowdnet.datasets import demo
-
     frame = demo.read(tmp_path_factory.mktemp("square"), 1, 0).train[0]
     return frame.read(None).pixels, frame.points * (demo.WIDTH, demo.HEIGHT)
 
 
-def test_points_map_back_through_bars_rotation_and_aspect(square):
+def test_points_map_back_through_bars_rotation_and_aspect(model, square):
     pixels, truth = square
-    counter = Counter()
+    counter = Counter(model)
     result = counter(pixels)
     assert len(result.points) == round(result.count) > 10
     assert pickle.loads(pickle.dumps(counter(pixels))).points == pytest.approx(result.points)
@@ -73,8 +69,8 @@ def test_points_map_back_through_bars_rotation_and_aspect(square):
 
     assert_on_heads(result.points)
     assert_on_heads(counter(np.pad(pixels, ((60, 60), (100, 100), (0, 0)))).points - (100, 60))
-    assert_on_heads(Counter(aspect="7:5")(pixels[:, ::2]).points * (2, 1))
-    x, y = Counter(rotate=90)(np.rot90(pixels)).points.T
+    assert_on_heads(Counter(model, aspect="7:5")(pixels[:, ::2]).points * (2, 1))
+    x, y = Counter(model, rotate=90)(np.rot90(pixels)).points.T
     assert_on_heads(np.stack([pixels.shape[1] - y, x], axis=1))
 
 

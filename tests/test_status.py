@@ -90,7 +90,7 @@ def test_rows_have_no_count_and_each_change_is_said_once():
     done = command("count", "door.mp4", "--zones", "zones.yaml", "--overlay", "seen.mp4")
     assert done.returncode == 0
     assert [row["status"] for row in rows_of(done.stdout)] == ["ok", *["blind"] * 3, "ok", "ok"]
-    assert done.stdout.splitlines()[2] == "door.mp4,1,0.1,,,,,blind"
+    assert done.stdout.splitlines()[2] == "door.mp4,1,0.1,,,,,blind,"
     said = [line.split(" from")[0] for line in done.stderr.splitlines()]
     assert said == ["door.mp4, frame 1: blind", "door.mp4, frame 4: ok"]
     command("count", "door.mp4", "--out", "rows.jsonl")

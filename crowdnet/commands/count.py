@@ -1,37 +1,33 @@
 """`crowdnet count`: from inputs to rows and overlays."""
 
-import itertools
 import logging
 import sys
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from crowdnet.commands.signals import Interrupts
 from crowdnet.errors import FrameError, InputError
-from crowdnet.inference.counter import Counter, Reader, Result
+from crowdnet.inference.counter import Counter, Result
 from crowdnet.inference.sources import (
     Frame,
     Source,
     expand,
     expected_frames,
-    frames_of,
     is_live,
     marks_of,
 )
+from crowdnet.inference.watch import Outcome, Plan, Watch
 from crowdnet.media.files import is_image, refuse_to_replace
 from crowdnet.media.geometry import Size
 from crowdnet.media.images import image_size
 from crowdnet.media.status import Status
 from crowdnet.report.row_files import Rows, open_log, open_rows
-from crowdnet.report.rows import CsvRows, never_whole
+from crowdnet.report.rows import CsvRows, row_of
 from crowdnet.scene.columns import columns_with
 
 log = logging.getLogger(__name__)
-
-Outcome = tuple[Frame, Result | InputError]
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class Outputs:
     overwrite: bool
 
 
-def count(counter: Counter, inputs: Sequence[str], every: int, outputs: Outputs) -> bool:
+def count(counter: Counter, inputs: Sequence[str], plan: Plan, outputs: Outputs) -> bool:
     """Returns whether every input could be read."""
     interrupts = Interrupts()
     sources = expand(inputs)
@@ -50,29 +46,32 @@ def count(counter: Counter, inputs: Sequence[str], every: int, outputs: Outputs)
         refuse_to_replace(output, files)
     if counter.zones and counter.zones.in_frame_pixels:
         counter.zones.check_sizes(map(counter.mounting.upright_size, _sizes(files)))
-    columns = columns_with(counter.zones.polygons if counter.zones else ())
-    notices = _Notices()
+    watch, zones, notices = Watch(counter, sources, plan), counter.zones, _Notices()
+    columns = columns_with(zones.polygons, zones.lines, plan.dwell) if zones else columns_with(())
     with ExitStack() as stack:
         draw = _overlay_writer(outputs, sources, counter, stack)
         rows = _rows(outputs, sources, columns, stack)
-        outcomes: Iterable[Outcome] = stack.enter_context(
-            closing(_outcomes(counter, sources, every))
-        )
+
+        def write(outcomes: Iterable[Outcome]) -> None:
+            for frame, result in outcomes:
+                if isinstance(result, InputError):
+                    notices.fault(frame, result)
+                    continue
+                with interrupts.held():
+                    notices.status(frame, result.status)
+                    rows.write(row_of(frame.source, result, columns))
+                    if draw:
+                        draw(frame, result)
+
+        outcomes: Iterable[Outcome] = stack.enter_context(closing(iter(watch)))
         if sys.stderr.isatty() and (outputs.rows or not sys.stdout.isatty()):  # rows break it up
-            outcomes = _with_progress(outcomes, expected_frames(sources, every), stack)
-        for frame, result in outcomes:
-            if isinstance(result, InputError):
-                notices.fault(frame, result)
-                continue
-            if (frame.number or 0) % every and result.status is not Status.FROZEN:
-                continue  # it came out of turn, as a possible freeze
-            notices.status(frame, result.status)
-            place = frame.source, frame.number, frame.time
-            people = *never_whole(result.count, result.low, result.high), *result.zones.values()
-            with interrupts.held():
-                rows.write(dict(zip(columns, (*place, *people, result.status), strict=True)))
-                if draw:
-                    draw(frame, result)
+            total = None if plan.every.seconds else expected_frames(sources, plan.every.frames)
+            outcomes = _with_progress(outcomes, total, stack)
+        try:
+            write(outcomes)
+        except KeyboardInterrupt:
+            write(watch.unreported())  # or those who crossed since the last row would be lost
+            raise
     return not notices.faults
 
 
@@ -104,28 +103,6 @@ def _sizes(files: Iterable[Path]) -> Iterator[Size]:
             yield image_size(file) if is_image(file) else next(read_video(file)).picture(1).size
 
 
-def _outcomes(
-    counter: Counter, sources: Sequence[Source], every: int
-) -> Generator[Outcome, None, None]:
-    stills = itertools.count()
-    for live, group in itertools.groupby(sources, key=is_live):
-        frames = frames_of(group, every, stills)
-        if live:
-            # Reading ahead of a camera would only add delay.
-            yield from ((frame, counter.attempt([frame.read], many=False)[0]) for frame in frames)
-        else:
-            waiting: deque[Frame] = deque()
-            for result in counter.attempt_all(_noting(frames, waiting)):
-                yield waiting.popleft(), result
-
-
-def _noting(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[Reader]:
-    # itertools.tee would keep dozens of decoded frames alive.
-    for frame in frames:
-        waiting.append(frame)
-        yield frame.read
-
-
 def _rows(
     outputs: Outputs, sources: Sequence[Source], columns: Sequence[str], stack: ExitStack
 ) -> Rows:
@@ -144,13 +121,16 @@ def _overlay_writer(
         return None
     from crowdnet.report.overlay import LARGEST, draw, overlay_size
     from crowdnet.report.overlay_files import open_overlays
+    from crowdnet.report.overlay_history import History
 
     files = stack.enter_context(closing(open_overlays(outputs.overlay, sources, outputs.overwrite)))
+    history = History()
 
     def write(frame: Frame, result: Result) -> None:
+        history.add(frame, result)
         picture = counter.mounting.upright(frame.read(LARGEST))
-        region = counter.model.description.region
-        files.add(frame, draw(picture, result, overlay_size(picture.size), counter.zones, region))
+        size, region = overlay_size(picture.size), counter.model.description.region
+        files.add(frame, draw(picture, result, size, counter.zones, region, history))
 
     return write
 

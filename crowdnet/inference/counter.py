@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property, partial
 from itertools import islice
 from math import hypot, isnan, nan
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from crowdnet.errors import FrameError, InputError
 from crowdnet.inference.intervals import interval, label_distribution, moved_variance, unit_variance
 from crowdnet.inference.model_file import READY, ModelFile
+from crowdnet.inference.motion import thumbnail_of
 from crowdnet.inference.points import Heads, Points
 from crowdnet.inference.runtimes import Outputs, open_runtime
 from crowdnet.media.bars import WHOLE, Window, inside_bars
@@ -28,6 +30,7 @@ from crowdnet.media.status import Status
 from crowdnet.media.view import View
 
 if TYPE_CHECKING:
+    from crowdnet.inference.tracks import Tracks
     from crowdnet.scene.zones import Zones
 
 Reader = Callable[[int | None], Picture]
@@ -55,6 +58,17 @@ class Result:
     deviation: float = field(default=nan, repr=False)
     """The standard deviation of the Gaussian that `distribution` is taken from."""
     heads: Heads | None = field(default=None, repr=False)
+
+    # `Counter.watch` fills in the rest.
+    frame: int | None = None
+    time: float | None = None
+    clock: datetime | None = None
+    crossings: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each line, the people who went in and out since the result before."""
+    dwell: dict[str, float] = field(default_factory=dict)
+    """For each zone, the mean seconds that its people have been in it. NaN if it has none."""
+    tracks: "Tracks | None" = field(default=None, repr=False)
+    """None if this frame was not tracked."""
 
     @cached_property
     def points(self) -> Points | None:
@@ -113,7 +127,8 @@ class Counter:
 
     Args:
         model: a run's `model.onnx`. The ready model by default.
-        zones: a YAML or LabelMe file of named polygons, each of which gets its own count.
+        zones: a YAML or LabelMe file of named polygons, each of which gets its own count, and
+            of lines, whose crossings `watch` counts.
         device: `cpu`, `cuda` or `cuda:N`.
         rotate: degrees, clockwise, that turn the frames upright. Zones and maps are upright.
         aspect: the view's true shape, such as `16:9`, if its frames are squeezed.
@@ -162,22 +177,49 @@ class Counter:
         kept = (image.copy() if isinstance(image, np.ndarray) else image for image in images)
         return self.map_readers(partial(as_picture, image) for image in kept)
 
+    def watch(
+        self,
+        source: str | os.PathLike[str] | int,
+        every: int | str = 1,
+        start: str | datetime | None = None,
+        dwell: bool = False,
+    ) -> Iterator[Result]:
+        """Count a video, a stream or a webcam, and follow its people if there are lines.
+
+        Args:
+            source: a path, an address or a webcam's number.
+            every: give a result for every Nth frame, or one for a time such as `10s`.
+            start: the time of a recording's first frame, in place of what its file says.
+            dwell: also find how long the people in each zone have been there.
+        """
+        from crowdnet.inference.sources import expand
+        from crowdnet.inference.watch import Plan, Watch
+
+        plan = Plan.of(every, start, dwell)
+        name = str(source) if isinstance(source, int) else os.fspath(source)
+        return (_or_raise(result) for _, result in Watch(self, expand([name]), plan))
+
     def map_readers(self, readers: Iterable[Reader]) -> Iterator[Result]:
         return map(_or_raise, self.attempt_all(readers))
 
-    def attempt_all(self, readers: Iterable[Reader]) -> Iterator[Result | InputError]:
+    def attempt_all(
+        self, readers: Iterable[Reader], tracked: bool = False
+    ) -> Iterator[Result | InputError]:
         """Decode and count on several threads. A bad frame yields its error, and the rest go on."""
         remaining, threads = iter(readers), self.runtime.threads
         pending: deque[Future[list[Result | InputError]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             while batch := list(islice(remaining, self.runtime.batch)):
-                pending.append(pool.submit(self.attempt, batch, many=True))
+                pending.append(pool.submit(self.attempt, batch, many=True, tracked=tracked))
                 while pending and (len(pending) > 2 * threads or pending[0].done()):
                     yield from pending.popleft().result()
             for future in pending:
                 yield from future.result()
 
-    def attempt(self, readers: list[Reader], many: bool) -> list[Result | InputError]:
+    def attempt(
+        self, readers: list[Reader], many: bool, tracked: bool = False
+    ) -> list[Result | InputError]:
+        """`many` asks for throughput, and `tracked` for what a tracker needs of each picture."""
         outcomes: dict[int, Result | InputError] = {}
         by_size: dict[Size, dict[int, _Prepared]] = defaultdict(dict)
         for place, read in enumerate(readers):
@@ -191,7 +233,7 @@ class Counter:
             outputs = self.runtime.run(np.stack([first, *others]) if others else first[None], many)
             for row, (place, frame) in enumerate(frames.items()):
                 outcomes[place] = self._judged(
-                    frame, self._result(frame, [o[row] for o in outputs])
+                    frame, self._result(frame, [o[row] for o in outputs], tracked)
                 )
         return [outcomes[place] for place in range(len(readers))]
 
@@ -221,15 +263,17 @@ class Counter:
             )
         return window
 
-    def _result(self, frame: _Prepared, outputs: Outputs) -> Result:
+    def _result(self, frame: _Prepared, outputs: Outputs, tracked: bool) -> Result:
         """From the graph's outputs for one frame, in the whole frame's coordinates."""
         # A runtime's softplus can come out just under zero.
         count = abs(float(outputs[0]))
         heads = density = None
         if self.model.has_density:
             offsets, turns = outputs[3] if len(outputs) > 3 else None, self.mounting.turns
-            heads = Heads(np.abs(outputs[1]), offsets, frame.window, frame.picture.size, turns)
-            density = frame.window.on_frame(heads.density)
+            density = frame.window.on_frame(counted := np.abs(outputs[1]))
+            whole = frame.pixels if frame.window == WHOLE else frame.picture.pixels
+            thumbnail = thumbnail_of(whole, size_of(density)) if tracked else None
+            heads = Heads(counted, offsets, frame.window, frame.picture.size, turns, thumbnail)
         variance = float(outputs[2]) if len(outputs) > 2 else None
         description = self.model.description
         result = Result.of(count, density, description.spread, variance, description.drift)

@@ -25,11 +25,11 @@ _AROUND = np.mgrid[:3, :3].reshape(2, -1, 1)
 
 
 def as_points(places: Places) -> Points:
-    return np.stack([places.real, places.imag], axis=-1)
+    return np.ascontiguousarray(places, np.complex128).view(np.float64).reshape(-1, 2)
 
 
 def as_places(points: Points) -> Places:
-    return np.asarray(points[..., 0] + 1j * points[..., 1], np.complex128)
+    return np.ascontiguousarray(points, np.float64).view(np.complex128).reshape(-1)
 
 
 class Peaks(NamedTuple):
@@ -64,8 +64,9 @@ def find_peaks(density: NDArray[np.float32], offsets: NDArray[np.float32] | None
     Quick shift (Vedaldi and Soatto, 2008) links each vote to the densest one near it. `density` is
     (rows, columns), and `offsets` (2, rows, columns).
     """
-    rows, columns = np.nonzero(density >= min(FAINTEST, max(density.max() / 2, 1e-6)))
-    weights = density[rows, columns].astype(float)
+    voters = np.flatnonzero(density >= min(FAINTEST, max(density.max() / 2, 1e-6)))
+    rows, columns = np.divmod(voters, density.shape[1])
+    weights = density.take(voters).astype(float)
     votes = columns + 0.5 + 1j * (rows + 0.5)
     numbers = np.full(np.add(density.shape, 2), -1)
     numbers[rows + 1, columns + 1] = own = np.arange(len(votes))
@@ -74,7 +75,7 @@ def find_peaks(density: NDArray[np.float32], offsets: NDArray[np.float32] | None
     if offsets is None:  # the head is then likely to lie towards the cell's fuller neighbours
         votes += 0.3 * ((near * votes[around]).sum(axis=0) / near.sum(axis=0) - votes)
     else:
-        votes += offsets[0, rows, columns] + 1j * offsets[1, rows, columns]
+        votes += offsets[0].take(voters) + 1j * offsets[1].take(voters)
     distances = np.abs(votes[around] - votes)
     # The last term breaks ties, so that no two votes link to each other.
     support = (near * np.exp(-0.5 * (distances / BANDWIDTH) ** 2)).sum(axis=0) + 1e-12 * own
@@ -109,6 +110,8 @@ class Heads:
     """Of the upright frame."""
     turns: int = 0
     """Quarter turns, clockwise, that made it upright."""
+    thumbnail: NDArray[np.uint8] | None = None
+    """The whole frame, small and grey, if it is to be tracked."""
 
     @cached_property
     def peaks(self) -> Peaks:

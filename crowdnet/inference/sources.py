@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from crowdnet.addresses import has_scheme, is_address, redact
 from crowdnet.errors import InputError
 from crowdnet.inference.counter import Reader
+from crowdnet.media.clock import creation_time, recorded_at, taken_at
 from crowdnet.media.files import footage_in, is_image
 from crowdnet.media.geometry import Picture
 from crowdnet.media.images import has_frames, read_frames, read_image
 from crowdnet.media.receipts import mark
+from crowdnet.media.status import Status
 
 # Loading FFmpeg would delay a first image, so the modules that need it are imported late.
 if TYPE_CHECKING:
@@ -29,6 +32,32 @@ class Frame(NamedTuple):
     """Raises InputError if the frame, or the rest of its source, cannot be read."""
     number: int | None = None
     time: float | None = None
+    """Its timestamp in a recording, or the Unix time at which it arrived from a live source."""
+    clock: datetime | None = None
+    timestamp: float | None = None
+    """Seconds by the source's own timing. A live source's starts again at each connection."""
+    live: bool = False
+    stillness: int = 0
+    """It rises when the source has long been still, and again when it is known to be frozen."""
+    due: bool = True
+    """Whether it gets a row."""
+    step: float | None = None
+    """Seconds since the last frame that was to be tracked. None if this one is not."""
+    too_slow: bool = False
+    """Whether frames have lately come too slowly for any to be tracked."""
+    fault: bool = False
+
+    @classmethod
+    def failed(cls, source: str, error: InputError) -> "Frame":
+        return cls(source, partial(_given, error), fault=True)
+
+    @property
+    def seconds(self) -> float | None:
+        return self.timestamp if self.time is None else self.time
+
+    def follows(self, other: "Frame") -> bool:
+        """Whether it is a later frame of the same video."""
+        return self.source == other.source and (self.number or 0) > (other.number or 0)
 
 
 def expand(inputs: Sequence[str]) -> list[Source]:
@@ -58,6 +87,10 @@ def is_live(source: Source) -> bool:
     return not isinstance(source, Path | InputError) and source.live
 
 
+def is_still(source: Source) -> bool:
+    return isinstance(source, Path) and is_image(source) and not has_frames(source)
+
+
 def marks_of(sources: Iterable[Source]) -> Iterator[str]:
     """Names that stay the same for as long as the inputs do. A live source is never the same."""
     for source in sources:
@@ -69,16 +102,23 @@ def marks_of(sources: Iterable[Source]) -> Iterator[str]:
             yield mark(os.urandom(8) if once else source.identity)  # type: ignore[union-attr]
 
 
-def frames_of(sources: Iterable[Source], every: int, stills: Iterator[int]) -> Iterator[Frame]:
-    """Every `every`th frame of each video, and of the images, which `stills` numbers."""
+def frames_of(
+    sources: Iterable[Source], every: int, stills: Iterator[int], start: datetime | None = None
+) -> Iterator[Frame]:
+    """Every `every`th frame of each video, and of the images, which `stills` numbers.
+
+    `start` is the clock of a source's first frame, in place of what its file says.
+    """
     for source in sources:
         try:
-            if not (isinstance(source, Path) and is_image(source)) or has_frames(source):
-                yield from _frames(source, every)
+            if not (isinstance(source, Path) and is_still(source)):
+                yield from _frames(source, every, start)
             elif next(stills) % every == 0:
-                yield Frame(str(source), partial(read_image, source))
+                yield Frame(
+                    str(source), partial(read_image, source), clock=start or taken_at(source)
+                )
         except InputError as error:
-            yield Frame(str(source), partial(_given, error))
+            yield Frame.failed(str(source), error)
 
 
 def expected_frames(sources: Sequence[Source], every: int) -> int | None:
@@ -111,17 +151,39 @@ def _files(text: str) -> Sequence[Source]:
     return [InputError(f"{text}: no such file or folder")]
 
 
-def _frames(source: Source, every: int) -> Iterator[Frame]:
+def _frames(source: Source, every: int, start: datetime | None) -> Iterator[Frame]:
     if isinstance(source, InputError):
         raise source
     if isinstance(source, Path) and is_image(source):
         for number, time, picture in read_frames(source, every):
-            yield Frame(str(source), partial(_given, picture), number, time)
+            yield Frame(
+                str(source), partial(_given, picture), number, time, _later(start, time), time
+            )
         return
     from crowdnet.media.video import read_video
 
-    for frame in read_video(source, every) if isinstance(source, Path) else source.frames(every):
-        yield Frame(str(source), frame.picture, frame.index, frame.time)
+    live, first = is_live(source), None
+    if isinstance(source, Path):
+        frames, start = read_video(source, every), start or recorded_at(source)
+    else:
+        frames, start = source.frames(every), start or creation_time(source.metadata)
+    for frame in frames:
+        timestamp = frame.decoded.time
+        if timestamp is None:  # a bare H.264 or H.265 stream has only its frames' durations
+            tick = frame.decoded.time_base or 0
+            timestamp = frame.index * (float(frame.decoded.duration * tick) or 1 / 25)
+        first = timestamp if first is None else first
+        if live:
+            clock: datetime | None = datetime.fromtimestamp(frame.time or 0, UTC).astimezone()
+        else:
+            clock = _later(start, timestamp - first)
+        stillness = frame.still + (frame.status is Status.FROZEN)
+        place = frame.index, frame.time, clock, timestamp
+        yield Frame(str(source), frame.picture, *place, live, stillness)
+
+
+def _later(start: datetime | None, seconds: float | None) -> datetime | None:
+    return None if start is None or seconds is None else start + timedelta(seconds=seconds)
 
 
 def _given(outcome: Picture | InputError, short_side: int | None) -> Picture:

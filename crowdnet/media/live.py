@@ -33,6 +33,7 @@ class Feed:
         self.connection: Connection | None = None
         first = Connection(address)
         try:
+            self.metadata = dict(first.container.metadata)
             self.kind = first.kind()
             self.live = self.kind is Kind.LIVE
             # What tells this recording from another, later, at the same address.

@@ -1,23 +1,28 @@
-"""Draw a result on its frame: the map of people, the zones and the count."""
+"""Draw a result on its frame: the map, the people and their tracks, zones, lines, the count."""
 
+from dataclasses import replace
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from crowdnet.inference.counter import Result
 from crowdnet.media.geometry import Picture, Pixels, Size, resize, size_of
 from crowdnet.media.status import Status
+from crowdnet.report.overlay_history import History
 
 if TYPE_CHECKING:
+    from crowdnet.scene.lines import Line
     from crowdnet.scene.zones import Zones
 
 LARGEST = 1080
 FULL_COLOUR = 0.7
 """People in a cell at which the map is brightest. Fixed, so that frames can be compared."""
-_ZONE_COLOUR = (80, 220, 255)
+_ZONE_COLOUR, _LINE_COLOUR, _TRACK_COLOUR = (80, 220, 255), (255, 230, 60), (90, 255, 130)
+_WHITE, _DARK = (255, 255, 255), (20, 20, 20)
 
 
 def overlay_size(size: Size, short_side: int | None = None) -> Size:
@@ -33,6 +38,7 @@ def draw(
     size: Size,
     zones: "Zones | None" = None,
     region: list[list[float]] | None = None,
+    history: History | None = None,
 ) -> Pixels:
     # A model without a map may still have a region to show.
     density = (
@@ -42,18 +48,47 @@ def draw(
     )
     pixels = _tinted(resize(picture.pixels, size), density, region)
     unit, counted = max(12, min(size) // 26), not np.isnan(result.count)
+    history, stroke = history or History(), max(2, unit // 10)
+    trails = [_in_pixels(trail, size) for trail in history.trails()]
+    cv2.polylines(pixels, trails, False, _TRACK_COLOUR, stroke, cv2.LINE_AA)
+    for x, y in _in_pixels(result.heads.upright(result.people), size) if result.heads else ():
+        cv2.circle(pixels, (x, y), stroke + 2, _DARK, -1, cv2.LINE_AA)
+        cv2.circle(pixels, (x, y), stroke, _WHITE, -1, cv2.LINE_AA)
+    for name, line in zones.lines_on(picture.size).items() if zones else ():
+        totals = history.totals.get(name)
+        _draw_line(
+            pixels, line, f"{name}: {totals[0]} in, {totals[1]} out" if totals else name, unit
+        )
     for name, polygon in zones.on(picture.size).items() if zones else ():
-        corners = (np.array(polygon.exterior.coords) * size).round().astype(np.int32)
-        cv2.polylines(pixels, [corners], True, _ZONE_COLOUR, max(2, unit // 10), cv2.LINE_AA)
-        label = _label(f"{name}: {result.zones[name]:.1f}" if counted else name, unit, _ZONE_COLOUR)
+        corners = _in_pixels(polygon.exterior.coords, size)
+        cv2.polylines(pixels, [corners], True, _ZONE_COLOUR, stroke, cv2.LINE_AA)
+        text = f"{name}: {result.zones[name]:.1f}" if counted else name
+        if not np.isnan(stay := result.dwell.get(name, np.nan)):
+            text += f", for {stay:.0f} s"
+        label = _label(text, unit, _ZONE_COLOUR)
         middle = np.array(polygon.representative_point().coords[0]) * size
         _paste(label, pixels, *(middle - np.array(size_of(label)) / 2))
     caption = f"{result.count:.1f} people ({result.low:.0f} to {result.high:.0f})"
     if result.status is not Status.OK:
         caption = f"{caption if counted else 'no count'}: {result.status}"
-    label = _label(caption, round(1.2 * unit), (255, 255, 255))
+    label = _label(caption, round(1.2 * unit), _WHITE)
     _paste(label, pixels, unit / 4, size[1] - len(label) - unit / 4)
     return pixels
+
+
+def _draw_line(pixels: Pixels, line: "Line", text: str, unit: int) -> None:
+    """Its arrow points in, and its label stands beyond the arrow's tip."""
+    line, stroke = replace(line, points=line.points * size_of(pixels)), max(2, unit // 8)
+    cv2.polylines(pixels, [_in_pixels(line.points)], False, _LINE_COLOUR, stroke, cv2.LINE_AA)
+    tail, tip = _in_pixels(line.arrow(3 * unit))
+    cv2.arrowedLine(pixels, tuple(tail), tuple(tip), _LINE_COLOUR, stroke, cv2.LINE_AA, 0, 0.3)
+    label = _label(text, unit, _LINE_COLOUR)
+    half, way = np.array(size_of(label)) / 2, (tip - tail) / (3 * unit)
+    _paste(label, pixels, *(tip + way * (np.abs(way) @ half + unit / 4) - half))
+
+
+def _in_pixels(points: Any, size: Size = (1, 1)) -> NDArray[np.int32]:
+    return np.asarray((np.asarray(points) * size).round().clip(-(2**20), 2**20), np.int32)
 
 
 def _tinted(pixels: Pixels, density: np.ndarray, region: list[list[float]] | None) -> Pixels:
@@ -77,7 +112,7 @@ def _tinted(pixels: Pixels, density: np.ndarray, region: list[list[float]] | Non
 def _label(text: str, size: int, colour: tuple[int, int, int]) -> Pixels:
     text, font, margin = " ".join(text.split()), _font(size), size // 4
     left, top, right, bottom = map(round, font.getbbox(text))
-    image = Image.new("RGB", (right - left + 2 * margin, bottom - top + 2 * margin), (20, 20, 20))
+    image = Image.new("RGB", (right - left + 2 * margin, bottom - top + 2 * margin), _DARK)
     ImageDraw.Draw(image).text((margin - left, margin - top), text, colour, font)
     return np.asarray(image)
 

@@ -15,10 +15,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from crowdnet.errors import InputError, naming
-from crowdnet.inference.sources import Frame, Source, marks_of
+from crowdnet.inference.sources import Frame, Source, is_still, marks_of
 from crowdnet.media.files import OVERLAY_ENDING, is_image, is_video
 from crowdnet.media.geometry import Pixels, size_of
-from crowdnet.media.images import has_frames
 from crowdnet.media.receipts import ENDING, Output, Receipt
 
 STILLS_PER_SECOND = 5
@@ -167,6 +166,4 @@ def _kind(path: Path, sources: Sequence[Source]) -> type[OverlayFiles]:
 
 
 def _is_one_picture(source: Source) -> bool:
-    if isinstance(source, Path):
-        return is_image(source) and not has_frames(source)
-    return isinstance(source, InputError)  # it is named when its turn comes
+    return is_still(source) or isinstance(source, InputError)  # that is named when its turn comes

@@ -4,7 +4,13 @@ import csv
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TextIO
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING, TextIO
+
+from crowdnet.media.clock import as_text
+
+if TYPE_CHECKING:
+    from crowdnet.inference.counter import Result
 
 Row = Mapping[str, str | int | float | None]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -38,6 +44,16 @@ class CsvRows:
             self.write_header(row)
         self.writer.writerow(map(_as_text, _rounded(row).values()))
         self.file.flush()
+
+
+def row_of(source: str, result: "Result", columns: Sequence[str]) -> Row:
+    """`columns` are those of `columns_with`. What was not measured is empty, and never 0."""
+    crossed: list[int | None] = list(chain(*result.crossings.values()))
+    if result.tracks is None and not any(crossed):
+        crossed = [None] * len(crossed)
+    people = *never_whole(result.count, result.low, result.high), *result.zones.values()
+    later = result.status, as_text(result.clock), *crossed, *result.dwell.values()
+    return dict(zip_longest(columns, (source, result.frame, result.time, *people, *later)))
 
 
 def never_whole(count: float, low: float, high: float) -> tuple[float, float, float]:

@@ -1,0 +1,141 @@
+"""The loop over a source's frames: thin them, count them, and follow the people in them."""
+
+import itertools
+import logging
+import math
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, TypeAlias
+
+from crowdnet.errors import InputError
+from crowdnet.inference.counter import Counter, Reader, Result
+from crowdnet.inference.pace import NEED, mark_steps, unless_too_slow
+from crowdnet.inference.sources import Frame, Source, frames_of, is_live, is_still
+from crowdnet.inference.thinning import Every, mark_due
+from crowdnet.media.clock import read_start
+from crowdnet.media.status import Status
+
+if TYPE_CHECKING:
+    from crowdnet.inference.footfall import Footfall
+
+log = logging.getLogger(__name__)
+
+Outcome: TypeAlias = tuple[Frame, Result | InputError]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is wanted of a source, beyond a count."""
+
+    every: Every = Every()  # noqa: RUF009
+    start: datetime | None = None
+    dwell: bool = False
+
+    @classmethod
+    def of(cls, every: int | str, start: str | datetime | None, dwell: bool) -> "Plan":
+        return cls(Every.of(every), None if start is None else read_start(start), dwell)
+
+
+class Watch:
+    """Iterate over it, once, for each frame that is due a row, with its result or its fault.
+
+    All that is remembered of a source is in here, so one counter can serve many watches at once.
+    """
+
+    def __init__(self, counter: Counter, sources: Sequence[Source], plan: Plan) -> None:
+        self.counter, self.sources, self.plan = counter, sources, plan
+        zones = counter.zones
+        if plan.dwell and not (zones and zones.polygons):
+            raise InputError("dwell is the time spent in a zone; give a zone file with a polygon")
+        if plan.start and (len(sources) > 1 or is_live(sources[0])):
+            raise InputError(
+                "--start is the time of one recording's first frame; count each in a command of "
+                "its own, and a live source without it"
+            )
+        self.tracks = plan.dwell or bool(zones and zones.lines)
+        if self.tracks and (still := next(filter(is_still, sources), None)):
+            if len(sources) > 1:
+                raise InputError(f"{still} is a still image; {NEED}")
+            log.warning("%s is a still image, so only its zones are counted; %s", still, NEED)
+            self.tracks = False
+        self._footfall: Footfall | None = None
+        self._held: tuple[Frame, Result] | None = None
+
+    def __iter__(self) -> Generator[Outcome, None, None]:
+        if self.tracks:
+            for source in self.sources:
+                yield from self._tracked(source)
+            return
+        stills, every = itertools.count(), self.plan.every
+        for live, group in itertools.groupby(self.sources, key=is_live):
+            frames = mark_due(frames_of(group, every.frames, stills, self.plan.start), every)
+            for frame, result in self._counted(frames, live):
+                if frame.due or isinstance(result, InputError):
+                    yield frame, result
+
+    def unreported(self) -> list[Outcome]:
+        """The last frame, if it has had no row, and one is due or people have crossed since."""
+        if self._held and self._footfall and (self._held[0].due or self._footfall.has_news):
+            (frame, result), self._held = self._held, None
+            return [(frame, self._footfall.report(result))]
+        return []
+
+    def _tracked(self, source: Source) -> Iterator[Outcome]:
+        from crowdnet.inference.footfall import Footfall
+
+        assert self.counter.zones
+        self._footfall = footfall = Footfall(self.counter.zones, self.plan.dwell)
+        self._held = None
+        frames = unless_too_slow(frames_of([source], 1, itertools.count(), self.plan.start))
+        frames = mark_steps(mark_due(frames, self.plan.every))
+        for frame, result in self._counted(frames, is_live(source)):
+            if isinstance(result, InputError):
+                footfall.end()
+                yield from (*self.unreported(), (frame, result))
+                continue
+            # A recording's row waits for the next frame, since the last row ends the tracks.
+            if self._held and self._held[0].due:
+                yield from self.unreported()
+            if frame.too_slow:
+                footfall.see(None, math.inf)
+            elif frame.step is not None:
+                footfall.see(result, frame.step)
+            self._held = frame, result
+            if frame.live and frame.due:
+                yield from self.unreported()
+        footfall.end()
+        yield from self.unreported()
+
+    def _counted(self, frames: Iterable[Frame], live: bool) -> Iterator[Outcome]:
+        waiting: deque[Frame] = deque()
+        readers = _noting(_worth_counting(frames), waiting)
+        if live:  # reading ahead of a camera would only add delay
+            results = (self.counter.attempt([read], False, self.tracks)[0] for read in readers)
+        was_frozen = False
+        for result in results if live else self.counter.attempt_all(readers, self.tracks):
+            frame = waiting.popleft()
+            if isinstance(result, Result):
+                result = replace(result, frame=frame.number, time=frame.time, clock=frame.clock)
+                is_frozen = result.status is Status.FROZEN
+                if live and is_frozen and not was_frozen:  # a freeze must not wait for its turn
+                    frame = frame._replace(due=True)
+                was_frozen = is_frozen
+            yield frame, result
+
+
+def _worth_counting(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Those that are due or to be tracked, and a live one that may be the first of a freeze."""
+    stillness = 0
+    for frame in frames:
+        if frame.due or frame.step is not None or (frame.live and frame.stillness > stillness):
+            yield frame
+        stillness = frame.stillness
+
+
+def _noting(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[Reader]:
+    # itertools.tee would keep dozens of decoded frames alive.
+    for frame in frames:
+        waiting.append(frame)
+        yield frame.read
