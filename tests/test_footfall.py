@@ -31,7 +31,7 @@ from walkers import film, path, totals
 
 from crowdnet import Counter, InputError
 from crowdnet.inference.pace import mark_steps
-from crowdnet.inference.sources import Frame
+from crowdnet.inference.sources import Frame, frames_of
 from crowdnet.inference.thinning import Every, mark_due
 from crowdnet.labels.entries import NotLabels
 from crowdnet.labels.tables import read_csv
@@ -171,6 +171,18 @@ def test_live_steps_follow_the_real_rate_and_end_at_a_new_connection():
     steps = [frame.step for frame in mark_steps(frames)]
     assert steps[30:60] == pytest.approx([1 / 7] * 30, rel=0.15)
     assert steps[60] == math.inf
+
+
+@pytest.mark.parametrize("ending", ["avi", "h264", "mp4"])
+def test_b_frames_are_timed_in_the_order_that_they_are_shown(frames, ending):
+    with av.open(f"door.{ending}", "w") as file:
+        stream = file.add_stream("h264", 10, {"preset": "veryfast", "bf": "3", "b_strategy": "0"})
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        for pixels in frames[:10]:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        file.mux(stream.encode())
+    timed = mark_steps(frames_of([Path(f"door.{ending}")], 1, iter(())))
+    assert [frame.step for frame in timed][1:] == pytest.approx([0.1] * 9)
 
 
 def test_tracking_pauses_while_frames_come_too_slowly():

@@ -21,6 +21,7 @@ from crowdnet.media.status import Status
 # Loading FFmpeg would delay a first image, so the modules that need it are imported late.
 if TYPE_CHECKING:
     from crowdnet.media.live import Feed
+    from crowdnet.media.video import VideoFrame
 
 Source: TypeAlias = "Path | Feed | InputError"
 """A file, an address that has answered, or why an input gave neither."""
@@ -53,7 +54,7 @@ class Frame(NamedTuple):
 
     @property
     def seconds(self) -> float | None:
-        return self.timestamp if self.time is None else self.time
+        return self.time if self.live else self.timestamp
 
     def follows(self, other: "Frame") -> bool:
         """Whether it is a later frame of the same video."""
@@ -167,11 +168,8 @@ def _frames(source: Source, every: int, start: datetime | None) -> Iterator[Fram
         frames, start = read_video(source, every), start or recorded_at(source)
     else:
         frames, start = source.frames(every), start or creation_time(source.metadata)
-    for frame in frames:
-        timestamp = frame.decoded.time
-        if timestamp is None:  # a bare H.264 or H.265 stream has only its frames' durations
-            tick = frame.decoded.time_base or 0
-            timestamp = frame.index * (float(frame.decoded.duration * tick) or 1 / 25)
+    is_avi = str(source).lower().endswith(".avi")
+    for frame, timestamp in _with_timestamps(frames, is_avi):
         first = timestamp if first is None else first
         if live:
             clock: datetime | None = datetime.fromtimestamp(frame.time or 0, UTC).astimezone()
@@ -180,6 +178,25 @@ def _frames(source: Source, every: int, start: datetime | None) -> Iterator[Fram
         stillness = frame.still + (frame.status is Status.FROZEN)
         place = frame.index, frame.time, clock, timestamp
         yield Frame(str(source), frame.picture, *place, live, stillness)
+
+
+def _with_timestamps(
+    frames: Iterable["VideoFrame"], is_avi: bool
+) -> Iterator[tuple["VideoFrame", float]]:
+    """AVI stores only decoding times, so its B-frames' presentation times come out of order.
+
+    A frame with no time, as in a bare H.264 stream, goes on from the one before by its duration.
+    """
+    index, timestamp = 0, 0.0
+    for frame in frames:
+        decoded = frame.decoded
+        ticks, tick = decoded.dts if is_avi else decoded.pts, decoded.time_base or 0
+        if ticks is not None and tick:
+            timestamp = float(ticks * tick)
+        else:
+            timestamp += (frame.index - index) * (float(decoded.duration * tick) or 1 / 25)
+        index = frame.index
+        yield frame, timestamp
 
 
 def _later(start: datetime | None, seconds: float | None) -> datetime | None:
