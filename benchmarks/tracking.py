@@ -78,7 +78,7 @@ def memory(counter, frames):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=20_000, help="for memory")
+    parser.add_argument("--frames", type=int, default=50_000, help="for memory")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         counters = []

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from crowdnet.inference.points import Peaks, Places, Points, as_points
 
-# These settings were chosen on `python -m benchmarks.crossings --half choose` and on generated
-# walkers. A name that ends in _SHARE is added to the one before it, times the speed.
+# These settings were chosen on UCSD's clips 4 and 5, on TUD-Campus and on generated walkers.
+# A name that ends in _SHARE is added to the one before it, times the speed.
 
 FAINTEST, NEW, SECOND = 0.09, 0.38, 1.58
 """The people that a peak needs to continue a track, to start one, and to hold two."""
@@ -83,7 +83,7 @@ class Tracks(NamedTuple):
 
     @property
     def places(self) -> Places:
-        """Where each was last seen. Outside the frame, it could pass round the end of a line."""
+        """Where each was last seen. It is kept in the frame, or it could pass round a line."""
         x, y = self.table["head"].real, self.table["head"].imag
         x, y = x.clip(1e-6, self.extent.real - 1e-6), y.clip(1e-6, self.extent.imag - 1e-6)
         return np.asarray(x + 1j * y)
@@ -115,10 +115,8 @@ class Tracks(NamedTuple):
 
     def are_people(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Which of these are neither a phantom nor a second track on someone's hat or bag."""
-        asked, table = (
-            self.table.take(rows)[:, None],
-            self.table.compress(self.confirmed & (self.hidden < 0.5)),
-        )
+        asked = self.table.take(rows)[:, None]
+        table = self.table.compress(self.confirmed & (self.hidden < 0.5))
         speed = np.abs(asked["velocity"])
         group = np.abs(asked["place"] - table["place"]) < BODY + BODY_SHARE * speed
         group &= np.abs(asked["velocity"] - table["velocity"]) < STANDING + ALIKE * speed
