@@ -20,11 +20,13 @@ from crowdnet.inference.sources import expand, frames_of
 from crowdnet.media import freeze, images, video
 from crowdnet.media.bars import inside_bars
 from crowdnet.media.blind import is_blind
+from crowdnet.media.picture_check import PictureCheck
+from crowdnet.media.view import View, learn_view
 
 TIMED_FRAMES = 200
 CHECKS = [
     (counting, "inside_bars"),
-    (counting, "is_blind"),
+    (PictureCheck, "faults"),
     (images, "is_combed"),
     (video, "is_combed"),
     (freeze.FreezeWatch, "see"),
@@ -76,9 +78,18 @@ def share_of_time(counter, name):
         return np.sum(spent) / (time.process_time() - start)
 
 
+def share_with_view(counter, name):
+    """As for a model that was fitted to this footage's camera."""
+    side = counter.model.description.short_side
+    first = [frame.read(side).at(side) for frame in islice(frames(name), 0, 60, 3)]
+    with patch.object(counter, "check", PictureCheck(View(learn_view(first)))):
+        return share_of_time(counter, name)
+
+
 if __name__ == "__main__":
     counter, total = Counter(), Tally()
     for name in sys.argv[1:]:
         total += (tally := alarms(counter, name))
-        print(f"{name}: {dict(tally)}, checks take {share_of_time(counter, name):.1%}", flush=True)
+        ready, fitted = share_of_time(counter, name), share_with_view(counter, name)
+        print(f"{name}: {dict(tally)}, checks take {ready:.1%}, or {fitted:.1%} with a known view")
     print(f"In all: {dict(total)}")

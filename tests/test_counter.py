@@ -101,7 +101,9 @@ def test_wide_pixels_are_made_square(image):
 
 def test_a_count_far_above_training_is_not_capped(model, image):
     counter = Counter(model)
-    counter.view = View("")  # four frames side by side are another view, with its own interval
+    counter.check.view = View(
+        ""
+    )  # four frames side by side are another view, with its own interval
     one, four = counter(image), counter(np.tile(np.asarray(image)[:, :320], (1, 4, 1)))
     assert four.count == pytest.approx(4 * counter(np.asarray(image)[:, :320]).count, rel=0.15)
     assert one.high < four.low < four.count < four.high < len(four.distribution)

@@ -74,7 +74,7 @@ def test_frames_in_black_bars_train_the_model_that_they_would_without(stills, tm
             f"{name}_run", "dataset=folder", f"dataset.root={name}", "short_side=160", base=settings
         )
     plain, barred = (Counter(f"{name}_run/model.onnx") for name in ("plain", "barred"))
-    assert barred.view.size == plain.view.size
+    assert barred.check.view.size == plain.check.view.size
     assert barred("barred/0.png").status == "ok"
 
 

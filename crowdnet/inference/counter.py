@@ -22,10 +22,10 @@ from crowdnet.inference.motion import thumbnail_of
 from crowdnet.inference.points import Heads, Points
 from crowdnet.inference.runtimes import Outputs, open_runtime
 from crowdnet.media.bars import WHOLE, Window, inside_bars
-from crowdnet.media.blind import is_blind
 from crowdnet.media.geometry import Picture, Pixels, Size, same_shape, size_of
 from crowdnet.media.images import AnyImage, as_picture
 from crowdnet.media.mounting import Mounting, squeeze_advice
+from crowdnet.media.picture_check import PictureCheck
 from crowdnet.media.status import Status
 from crowdnet.media.view import View
 
@@ -144,7 +144,7 @@ class Counter:
     ) -> None:
         self.mounting = Mounting.of(rotate, aspect)
         self.model = ModelFile.read(READY / "model.onnx" if model is None else Path(model))
-        self.device, self.view = device, View(self.model.description.landmarks)
+        self.device, self.check = device, PictureCheck(View(self.model.description.landmarks))
         self.zones: Zones | None = None
         if zones is not None:
             from crowdnet.scene.zone_files import read_zones
@@ -247,7 +247,7 @@ class Counter:
             self.zones.on(picture.size)  # refuses a frame that they were not drawn for
         part = window.cut(self.mounting.unsqueezed(picture))
         pixels = description.fit(part)
-        return _Prepared(picture, window, pixels, is_blind(part.pixels), self.view.is_moved(pixels))
+        return _Prepared(picture, window, pixels, *self.check.faults(part.pixels, pixels))
 
     def _window(self, picture: Picture) -> Window:
         """Black bars would shrink the people, unless they belong to the view of a tied model."""

@@ -9,6 +9,7 @@ from crowdnet.media.geometry import Picture, Pixels, size_of
 
 _BLACK = 24
 """Above the 16 that video's black has when it is taken for full range."""
+_BLACKS = bytes(range(_BLACK + 1))
 _THINNEST, _THINNEST_ALONE, _SMALLEST_PICTURE = 0.025, 0.05, 0.2
 """Shares of the frame's side. Thinner bars hardly change the scale of what is inside them."""
 _SAMPLES = 48
@@ -53,8 +54,12 @@ def _between_bars(pixels: Pixels) -> tuple[int, int]:
     """The first row of the picture, and the one after its last."""
     lines, rows = pixels[:, :: max(1, pixels.shape[1] // _SAMPLES), 1], len(pixels)
     thin, thick = int(0.8 * _THINNEST * rows), int(0.9 * _THINNEST_ALONE * rows)
-    dark = (lines[[thin, -1 - thin, thick, -1 - thick]] > _BLACK).sum(axis=1) < lines.shape[1] / 2
-    if not ((dark[0] and dark[1]) or dark[2] or dark[3]):  # the quick answer for most frames
+
+    def is_dark(row: int) -> bool:
+        # On so few pixels, a call to NumPy costs more than the work.
+        return 2 * len(lines[row].tobytes().translate(None, _BLACKS)) < lines.shape[1]
+
+    if not (is_dark(thick) or is_dark(-1 - thick) or (is_dark(thin) and is_dark(-1 - thin))):
         return 0, rows
     lit = np.count_nonzero(lines > _BLACK, axis=1) / lines.shape[1]
     (first, first_step), (last, last_step) = _bar(lit), _bar(lit[::-1])

@@ -13,6 +13,8 @@ _FAINT = 20
 """A roughness under which compression turns noise into blotches, which look like texture."""
 _FLAT = 2
 """Grey levels by which compression makes a drawn colour vary."""
+_ABSENT = 12
+"""The level under which a colour has none of red, of green or of blue."""
 
 
 def between_captions(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -56,20 +58,30 @@ def _is_drawn(sample: Pixels, grey: NDArray[np.uint8]) -> bool:
     steps = cv2.absdiff(grey[1:], grey[:-1])
     if np.count_nonzero(steps > _FLAT) > 0.2 * steps.size:
         return False
-    red, green, blue = cv2.split(sample)
-    weakest, strongest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
-    between = red.astype(np.int16) + green + blue - weakest - strongest
-    pure = (between < 24) | (strongest - between < 24)  # unlike the blue of a sky
-    if np.count_nonzero((weakest < 12) & (strongest > 120) & pure) > grey.size / 2:
+    if _is_test_card(sample):
         return True
     middle = between_captions(grey)
-    background = cv2.calcHist([middle], [0], None, [256], [0, 256]).argmax()
-    ink = np.abs(middle.astype(np.int16) - background)
-    if np.count_nonzero(ink > _FLAT) > 0.2 * ink.size:
+    levels = cv2.calcHist([middle], [0], None, [256], [0, 256]).ravel().tolist()
+    background = levels.index(max(levels))
+    plain = sum(levels[max(0, background - _FLAT) : background + _FLAT + 1])
+    if middle.size - plain > 0.2 * middle.size:
         return False
+    ink = np.abs(middle.astype(np.int16) - background)
     # A lit doorway at night is surrounded by flat black too, but has many tones, and is no line.
     rows, columns = np.nonzero(ink > max(ink.max() / 4, 4 * _FLAT))
     if not len(rows):
         return False
     one_tone = np.mean(ink[rows, columns] > 0.85 * ink.max()) > 0.5
     return bool(np.ptp(columns) > (1 if one_tone else 3) * np.ptp(rows))
+
+
+def _is_test_card(sample: Pixels) -> bool:
+    """Whether most of it is in pure, strong colours."""
+    half = sample.size / 3 / 2
+    if np.count_nonzero(sample < _ABSENT) <= half:  # the quick answer for any scene but a dark one
+        return False
+    red, green, blue = cv2.split(sample)
+    weakest, strongest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
+    between = red.astype(np.int16) + green + blue - weakest - strongest
+    pure = (between < 24) | (strongest - between < 24)  # unlike the blue of a sky
+    return bool(np.count_nonzero((weakest < _ABSENT) & (strongest > 120) & pure) > half)

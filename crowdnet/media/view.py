@@ -8,6 +8,7 @@ orientation. A signature holds no brightness, no colour and nothing finer than a
 import base64
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 
 import cv2
 import numpy as np
@@ -15,13 +16,13 @@ from numpy.typing import NDArray
 
 from crowdnet.errors import InputError
 from crowdnet.media.blind import is_blind
-from crowdnet.media.geometry import Pixels, Size, size_of
+from crowdnet.media.geometry import Pixels, Size, resize, size_of
 
 Field = NDArray[np.float32]
 """(rows, columns, 2): each cell's edge, as a vector at twice its angle."""
 
-# Stored signatures depend on this block, and on `_orientations` and `_detail`. A change to any
-# of them needs a new version beside this one.
+# Stored signatures depend on this block, and on `_tensor`, `_orientations` and `_detail`.
+# A change to any of them needs a new version beside this one.
 _SIGNATURE = re.compile(r"^1:([1-9]\d{0,5})x([1-9]\d{0,5}):([A-Za-z0-9+/=]+)$")
 _COLUMNS, _ROWS = 40, 30
 _NOISE = 100
@@ -42,6 +43,16 @@ _PART_MATCH = 4.0
 """The standard score from which one part of the frame vouches for the whole."""
 _STRUCTURE = 0.115
 """The share of cells on long edges: about 0.06 in a dense crowd, and over 0.15 in most scenes."""
+_SOME_STRUCTURE = 0.015
+"""The least share of cells on long edges that shows something besides people or noise."""
+_HINT_OF_MATCH = 3.25
+"""The standard score from which one part may be all that a crowd has left of the view."""
+_CONTRAST = 4
+"""Grey levels by which most cells of a lit, busy scene differ from the next."""
+_SHARP = 1000
+"""The mean squared gradient from which a frame's edges are too strong for a blind one."""
+_STRIPS, _THIN_STRIPS = [5, 11, -1], [2, 3, 5, 11, -1]
+"""The last row of each strip along the top or the bottom."""
 _SHAKE = np.ix_([-1, 0, 1], [-1, 0, 1])
 _ZOOMS = [1.1**step for step in (0, 1, -1, 2, -2)]
 _PADDED = 48, 64
@@ -50,13 +61,20 @@ _OTHER_SHAPE = 1.15
 """Streams of one camera differ in aspect ratio by less: 704x480 and 640x480, say."""
 
 
+class Sight(Enum):
+    KNOWN = auto()
+    """The frame plainly shows the view, so it shows a scene."""
+    MOVED = auto()
+    UNSURE = auto()
+
+
 def learn_view(frames: Sequence[Pixels]) -> str:
     """The signature of the one view in `frames`, or "" if they show many or nothing fixed."""
     frames = [frame for frame in frames if not is_blind(frame)]
     if len(frames) < _FEWEST_FRAMES:
         return ""
     size = size_of(frames[0])
-    fields = np.stack([_without_bars(_detail(_orientations(frame))) for frame in frames])
+    fields = np.stack([_without_bars(_detail(_orientations(_tensor(frame)))) for frame in frames])
     units = np.stack([_unit(field).ravel() for field in fields])
 
     # A mean of all the frames would match each a little, whatever they show. So the frames most
@@ -81,22 +99,39 @@ class View:
         self._spectra = [_spectrum(_zoomed(self.landmarks, zoom)) for zoom in _ZOOMS]
 
     def is_moved(self, pixels: Pixels) -> bool:
-        """A poor match is not enough, since darkness and crowds give one too."""
+        return self.sight(pixels) is Sight.MOVED
+
+    def sight(self, pixels: Pixels) -> Sight:
         if self.size is None:
-            return False
+            return Sight.UNSURE
         stretch = pixels.shape[1] * self.size[1] / (pixels.shape[0] * self.size[0])
         if max(stretch, 1 / stretch) > _OTHER_SHAPE:
-            return True
-        orientations = _orientations(pixels)
+            return Sight.MOVED
+        tensor = _tensor(pixels)
+        orientations = _orientations(tensor)
         field = _unit(_detail(orientations))
         if np.vdot(field, self.landmarks) > _CLEAR_MATCH:
-            return False
+            is_sharp = cv2.mean(tensor[0])[0] + cv2.mean(tensor[1])[0] > _SHARP
+            return Sight.KNOWN if is_sharp else Sight.UNSURE
+        return Sight.MOVED if self._is_elsewhere(pixels, orientations, field) else Sight.UNSURE
+
+    def _is_elsewhere(self, pixels: Pixels, orientations: Field, field: Field) -> bool:
+        """A poor match is not enough, since darkness and crowds give one too."""
         in_place, anywhere = self._search(field)
         if anywhere > max(_MATCH, 1.5 * in_place):
             return True
-        if in_place > _WEAK_MATCH or self._best_part(field) > _PART_MATCH:
+        if in_place > _WEAK_MATCH or self._best_part(field, _STRIPS) > _PART_MATCH:
             return False
-        return _has_structure(orientations)
+        tiles = _long_edges(orientations)
+        # The richest quarter is left out, so that one lit corner of a dark scene is not enough.
+        if tiles[: tiles.size * 3 // 4].mean() > _STRUCTURE:
+            return True
+        # A crowd in this view leaves a strip of it, or hides all else. Another's leaves its own.
+        return (
+            bool(tiles.mean() > _SOME_STRUCTURE)
+            and self._best_part(field, _THIN_STRIPS) < _HINT_OF_MATCH
+            and _is_busy(pixels)
+        )
 
     def _search(self, field: Field) -> tuple[float, float]:
         """The best correlation within a cell of shake, and the best at any shift and zoom."""
@@ -105,26 +140,31 @@ class View:
         by_shift = [cv2.idft(product, flags=cv2.DFT_SCALE)[..., 0] for product in products]
         return float(by_shift[0][_SHAKE].max()), float(max(shifts.max() for shifts in by_shift))
 
-    def _best_part(self, field: Field) -> float:
+    def _best_part(self, field: Field, strips: list[int]) -> float:
         """How far the best part's match is above that of random edges, in standard deviations."""
-        agreement = _parts(_dot(field, self.landmarks))
-        variance = _parts(_dot(field, field) * _dot(self.landmarks, self.landmarks)) / 2
+        agreement = _parts(_dot(field, self.landmarks), strips)
+        variance = _parts(_dot(field, field) * _dot(self.landmarks, self.landmarks), strips) / 2
         return float(np.max(agreement / np.sqrt(variance + 1e-12)))
 
 
-def _orientations(pixels: Pixels) -> Field:
-    """The structure tensor of each cell. A vector is 1 long if the cell holds one clean edge."""
+def _tensor(pixels: Pixels) -> NDArray[np.float32]:
+    """(3, rows, columns): each cell's structure tensor, the means of dx dx, dy dy and dx dy."""
     grey = cv2.cvtColor(cv2.resize(pixels, (4 * _COLUMNS, 4 * _ROWS)), cv2.COLOR_RGB2GRAY)
     dx, dy = (slope.astype(np.float32) for slope in cv2.spatialGradient(grey))
-    xx, yy, xy = (_cell_means(product) for product in (dx * dx, dy * dy, dx * dy))
+    products = np.empty((3, *grey.shape), np.float32)
+    for product, factors in zip(products, ((dx, dx), (dy, dy), (dx, dy)), strict=True):
+        np.multiply(*factors, out=product)
+    # OpenCV has a fast path for halving, and none for shrinking by four.
+    half = cv2.resize(products.reshape(-1, 4 * _COLUMNS), (2 * _COLUMNS, 3 * 2 * _ROWS))
+    cells = cv2.resize(half, (_COLUMNS, 3 * _ROWS))
+    return np.asarray(cells, np.float32).reshape(3, _ROWS, _COLUMNS)
+
+
+def _orientations(tensor: NDArray[np.float32]) -> Field:
+    """A vector is 1 long if its cell holds one clean edge."""
+    xx, yy, xy = tensor
     energy = xx + yy + _NOISE
     return np.asarray(cv2.merge([(xx - yy) / energy, 2 * xy / energy]), np.float32)
-
-
-def _cell_means(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """OpenCV has a fast path for halving, and none for shrinking by four."""
-    half = cv2.resize(values, (2 * _COLUMNS, 2 * _ROWS))
-    return np.asarray(cv2.resize(half, (_COLUMNS, _ROWS)), np.float32)
 
 
 def _detail(orientations: Field) -> Field:
@@ -138,18 +178,23 @@ def _without_bars(field: Field) -> Field:
     return np.asarray(field - field.mean(axis=1, keepdims=True), np.float32)
 
 
-def _has_structure(orientations: Field) -> bool:
-    """Whether edges longer than a cell run all over the frame. Crowds and noise have few."""
+def _long_edges(orientations: Field) -> NDArray[np.float64]:
+    """Each tile's share of cells on edges longer than a cell, least first. Crowds have few."""
     smooth = np.asarray(cv2.blur(orientations, (3, 3)), np.float32)
     tiles = (_dot(smooth, smooth) > 0.25).reshape(3, _ROWS // 3, 4, _COLUMNS // 4).mean(axis=(1, 3))
-    # The richest quarter is left out, so that one lit corner of a dark scene is not enough.
-    return bool(np.sort(tiles, axis=None)[: tiles.size * 3 // 4].mean() > _STRUCTURE)
+    return np.sort(tiles, axis=None)
 
 
-def _parts(values: NDArray[np.float32]) -> NDArray[np.float32]:
+def _is_busy(pixels: Pixels) -> bool:
+    """Whether most of the frame has detail. Averaging a cell wipes out the noise of a night."""
+    cells = cv2.cvtColor(resize(pixels, (_COLUMNS, _ROWS)), cv2.COLOR_RGB2GRAY)
+    return bool(np.median(cv2.absdiff(cells[:, 1:], cells[:, :-1])) > _CONTRAST)
+
+
+def _parts(values: NDArray[np.float32], strips: list[int]) -> NDArray[np.float32]:
     """Sums over the frame and over strips along its sides, which people are the last to hide."""
     rows, columns = values.sum(axis=1), values.sum(axis=0)
-    down = [rows[::way].cumsum()[[5, 11, -1]] for way in (1, -1)]
+    down = [rows[::way].cumsum()[strips] for way in (1, -1)]
     across = [columns[::way].cumsum()[[3, 7, 15]] for way in (1, -1)]
     return np.concatenate(down + across)
 
