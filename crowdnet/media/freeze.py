@@ -16,21 +16,30 @@ _LOOK_EVERY = 0.5
 _THUMBNAIL = 96, 48
 _NOISE = 8
 """Grey levels by which compression alone changes a thumbnail's pixel."""
+_SETTLED = 0.0015
+"""The mean difference between key frames of one picture, as a share of its contrast.
+
+The noise of a sensor gives several times more.
+"""
+_FULL_CONTRAST = 50
+_PROOF = 8.0
+"""Seconds for which key frames must have brought nothing new."""
 
 
 class FreezeWatch:
     """Follows one source's frames.
 
     An encoder repeats a still room exactly too, but only up to its next key frame, which takes in
-    fresh sensor noise. So only key frames that repeat are proof. A frozen picture that was encoded
-    again may give none, and is then merely `still`.
+    fresh sensor noise. So only key frames that repeat are proof: exactly, or nearly, as they do
+    when a recorder encodes a frozen picture again. Without them a source is merely `still`.
     """
 
     def __init__(self) -> None:
         self.reference: NDArray[np.uint8] | None = None
         self.key_frames: set[int] = set()
+        self.last_key: NDArray[np.uint8] | None = None
         self.now = self.looked = self.looked_at_key = self.moved = self.fresh = -math.inf
-        self.repeats = False
+        self.repeats = self.was_key = False
 
     @property
     def still(self) -> bool:
@@ -38,25 +47,34 @@ class FreezeWatch:
 
     @property
     def frozen(self) -> bool:
-        return self.repeats and self.now - self.fresh >= PATIENCE
+        return self.repeats and self.still and self.now - self.fresh >= _PROOF
 
     def see(self, seconds: float, is_key: bool, grey: Callable[[], NDArray[np.uint8]]) -> None:
-        self.now = seconds
+        self.now, was_key, self.was_key = seconds, self.was_key, is_key
         # While things move, a look now and then is enough. After that, the first move must show.
         last = self.looked_at_key if is_key else self.looked
-        if abs(seconds - last) < _LOOK_EVERY and not (self.still or self.frozen):
+        if abs(seconds - last) < _LOOK_EVERY and not self.still:
             return
         self.looked, scene = seconds, between_captions(grey())
         thumbnail = _thumbnail(scene)
         if self.reference is None or seconds < self.moved or _differ(thumbnail, self.reference):
             self.reference, self.moved, self.repeats = thumbnail, seconds, False
-            self.fresh, self.key_frames = seconds, set()
+            self.fresh, self.key_frames, self.last_key = seconds, set(), None
         if is_key:
             self.looked_at_key, digest = seconds, zlib.crc32(np.ascontiguousarray(scene).data)
-            self.repeats = digest in self.key_frames
+            # Where every frame is a key frame, as in MJPEG, faint noise changes very few pixels.
+            rows = None if was_key else scene[::8].copy()
+            self.repeats = digest in self.key_frames or _nearly_equal(rows, self.last_key)
+            self.key_frames, self.last_key = {*list(self.key_frames)[:63], digest}, rows
             if not self.repeats:
                 self.fresh = seconds
-                self.key_frames = {*list(self.key_frames)[:63], digest}
+
+
+def _nearly_equal(one: NDArray[np.uint8] | None, other: NDArray[np.uint8] | None) -> bool:
+    if one is None or other is None or one.shape != other.shape:
+        return False
+    contrast = min(float(cv2.meanStdDev(one)[1][0, 0]), _FULL_CONTRAST)
+    return cv2.norm(one, other, cv2.NORM_L1) < _SETTLED * contrast * one.size
 
 
 def _thumbnail(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:

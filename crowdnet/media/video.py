@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from crowdnet.errors import InputError
 from crowdnet.media.freeze import FreezeWatch
+from crowdnet.media.garbling import TearWatch, has_blank
 from crowdnet.media.geometry import Picture, working_size
 from crowdnet.media.images import check_size
 from crowdnet.media.interlace import is_combed, one_field
@@ -165,7 +166,10 @@ class Decoder:
         aspect = float(self.stream.sample_aspect_ratio or 1)
         damaged = False
         sound_keys: set[int | None] = set()  # the decoder gives a packet's frame back later
+        tears = TearWatch() if self.stream.codec_context.name == "hevc" else None
         for packet in self._video(packets):
+            if tears and has_blank(packet):
+                packet.is_corrupt = True
             if packet.is_corrupt:  # no sooner, or a sound file's frames could change their numbers
                 self.keep_damaged_frames()
             try:
@@ -180,7 +184,7 @@ class Decoder:
                 if frame.key_frame and frame.pts in sound_keys:
                     damaged = False
                     sound_keys -= {frame.pts} - {None}
-                damaged |= frame.is_corrupt
+                damaged |= frame.is_corrupt | bool(tears and tears.is_torn(frame))
                 status = Status.DAMAGED if damaged else Status.OK
                 self.frames += 1
                 # The last frame to be decoded need not be the last to be shown.
