@@ -90,6 +90,20 @@ def hidden(pixels):
     return cv2.ellipse(pixels.copy(), centre, axes, 0, 0, 360, (40, 35, 50), -1)
 
 
+def lamps(pixels):
+    """A night at full gain, in which only the brightest twentieth of the scene shows."""
+    noise = 15 * np.random.default_rng(0).standard_normal((*pixels.shape[:2], 1), np.float32)
+    lit = pixels[..., 1:2] > np.quantile(pixels[::4, ::4, 1], 0.95)
+    return compressed((np.where(lit, pixels, 30) + noise).clip(0, 255).astype(np.uint8), 60)
+
+
+def filled(pixels, crowd):
+    """A dense crowd over all but the top 15% of the frame."""
+    width, height = size_of(pixels)
+    top = round(0.15 * height)
+    return np.vstack([pixels[:top], resize(crowd[len(crowd) // 4 :], (width, height - top))])
+
+
 def coarse(pixels):
     width, height = size_of(pixels)
     return resize(compressed(resize(pixels, (width // 2, height // 2)), 20), (width, height))
@@ -97,6 +111,7 @@ def coarse(pixels):
 
 CHANGES = {
     "No move: dark and noisy": dark,
+    "No move: lamps in the noise of a night": lamps,
     "No move: imitated infrared": infrared,
     "No move: 60% hidden": hidden,
     "No move: half the size, JPEG quality 20": coarse,
@@ -166,10 +181,20 @@ def main():
     cv2.setNumThreads(1)
     watched = {name: watch(paths) for name, paths in scenes(root).items()}
 
+    crowds = {
+        part: list(frames(sorted(root.glob(f"shanghaitech/part_{part}*/test_data/images/*"))[:30]))
+        for part in "AB"
+    }
+
     rows, moved, searches = [], defaultdict(list), []
     for name, (views, alarms, times, sample) in watched.items():
         for change, apply in CHANGES.items():
             moved[change] += [view.is_moved(p) for p in map(apply, sample) for view in views]
+        for pixels in map(filled, sample, crowds["A"]):
+            moved["No move: 85% filled by a crowd"] += [view.is_moved(pixels) for view in views]
+        for part, pictures in crowds.items():
+            for pixels in (resize(picture, size_of(sample[0])) for picture in pictures):
+                moved[f"A crowd of ShanghaiTech {part}"] += [v.is_moved(pixels) for v in views]
         others = [p for other, (*_, theirs) in watched.items() if other != name for p in theirs[:5]]
         others = [resize(pixels, size_of(sample[0])) for pixels in others]
         elsewhere = [view.is_moved(pixels) for pixels in others for view in views]

@@ -140,3 +140,44 @@ def test_damage_lasts_until_the_next_key_frame(codec):
     assert (set(found[:2]), set(found[5:-10]), set(found[-10:])) == ({"ok"}, {"damaged"}, {"ok"})
     # In H.265 this hole takes the key frame's header, so that frame is not there to get a row.
     assert (len(found), done.returncode) == (20 if codec == "h264" else 19, 0)
+
+
+@pytest.mark.parametrize(("noise", "status"), [(0, "frozen"), (0.5, "ok")])
+def test_a_frozen_picture_of_nobody_is_known_after_a_recorder_encodes_it_again(noise, status):
+    """Rate control gives each key frame other pixels."""
+    pictures = [with_noise(scene(size=(160, 120)), noise, seed) for seed in range(150)]
+    with av.open("cam.mp4", "w") as file:
+        settings = {"b": "100k", "g": "10", "preset": "veryfast", "threads": "1"}
+        stream = file.add_stream("h264", rate=5, options=settings, width=160, height=120)
+        for number, pixels in enumerate(pictures):
+            clock = cv2.putText(pixels, f"12:00:{number // 5:02}", (4, 12), 0, 0.4, (255,) * 3)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(clock)))
+        file.mux(stream.encode())
+    found = [frame.status for frame in read_video(Path("cam.mp4"))]
+    assert (set(found[:70]), set(found[120:])) == ({"ok"}, {status})
+
+
+def overwritten(name, frame, filling):
+    """The statuses of H.265 with the middle of one frame's data replaced."""
+    frames = [scene() for _ in range(15)]
+    for number, pixels in enumerate(frames):
+        pixels[100:180, 10 * number : 10 * number + 60] = scene(number + 1, (60, 80))
+    video = save_video(name, frames, codec="libx265")
+    assert {frame.status for frame in read_video(video)} == {"ok"}
+    with av.open(name) as file:
+        data = [bytes(packet) for packet in file.demux()][frame]
+    start, length = len(data) // 3, len(data) // 3
+    bad = data[:start] + filling(length) + data[start + length :]
+    video.write_bytes(video.read_bytes().replace(data, bad))
+    return [frame.status for frame in read_video(video)]
+
+
+@pytest.mark.parametrize(("name", "frame"), [("clip.mp4", 5), ("clip.mkv", 7)])
+def test_a_lost_sector_in_h265_is_damage(name, frame):
+    found = overwritten(name, frame, bytes)
+    assert (set(found[:3]), set(found[frame:10]), set(found[10:])) == ({"ok"}, {"damaged"}, {"ok"})
+
+
+def test_a_garbled_h265_key_frame_is_damage():
+    found = overwritten("clip.mp4", 5, np.random.default_rng(0).bytes)
+    assert found == ["ok"] * 5 + ["damaged"] * 5 + ["ok"] * 5

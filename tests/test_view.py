@@ -228,3 +228,22 @@ def test_mall_and_ucsd_are_known_and_told_apart(real_data):
         tests.append(frames[20:])
     for view, others in zip(views, reversed(tests), strict=True):
         assert np.mean([view.is_moved(pixels) for pixels in others]) > 0.8
+
+
+def test_another_cameras_crowd_is_a_move_and_a_crowd_in_this_view_is_not(real_data):
+    mall = [read_image(p).at(480) for p in sorted(real_data("mall").glob("*/frames/*.jpg"))[:20]]
+    paths = sorted(real_data("shanghaitech").glob("part_B*/test_data/images/*.jpg"))[:20]
+    view, crowds = View(learn_view(mall)), [read_image(path).at(480) for path in paths]
+    assert sum(map(view.is_moved, crowds)) >= 18
+    assert not any(view.is_moved(np.vstack([mall[0][:72], crowd[72:]])) for crowd in crowds)
+
+
+def test_another_cameras_crowd_is_known_by_its_own_background(camera):
+    assert camera[1].is_moved(film(street(99), people=4000, top=100))
+
+
+def test_lamps_in_the_noise_of_a_night_are_no_move(camera):
+    night = np.full((480, 640, 3), 30, np.uint8)
+    for place in np.random.default_rng(0).integers(0, 480, (6, 2)).tolist():
+        cv2.rectangle(night, place, (place[0] + 90, place[1] + 40), (250, 240, 200), -1)
+    assert not camera[1].is_moved(noisy(night, 20))

@@ -61,8 +61,12 @@ class TearWatch:
 
 def _cells(frame: av.VideoFrame) -> NDArray[np.uint8]:
     width, height = (4 * side for side in _CELLS)
-    small = VideoReformatter().reformat(frame, width, height, "rgb24", interpolation="POINT", threads=1)
-    return np.asarray(cv2.resize(small.to_ndarray(), _CELLS, interpolation=cv2.INTER_AREA), np.uint8)
+    small = VideoReformatter().reformat(
+        frame, width, height, "rgb24", interpolation="POINT", threads=1
+    )
+    return np.asarray(
+        cv2.resize(small.to_ndarray(), _CELLS, interpolation=cv2.INTER_AREA), np.uint8
+    )
 
 
 def _tear(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> float:

@@ -12,17 +12,17 @@ from crowdnet.media.view import Sight, View
 
 Samples = NDArray[np.uint8]
 
-_GRID = np.s_[16::32, 16::32, 1]
+_GRID = np.s_[12::24, 12::24, 1]
 _NOISE = 6
 """Grey levels by which a pixel of a still background varies."""
-_FEWEST = 30
+_FEWEST = 20
 _KEPT = 0.45
 """The share of a frame's distinct pixels that another must have. A move keeps a third at most."""
 _RENEW_EVERY = 8
 
 
 class _Background(NamedTuple):
-    """The range of each sampled pixel. It is empty for one that is much like its neighbours."""
+    """The range of each sampled pixel. It is empty for one that is much like a neighbour."""
 
     least: Samples
     most: Samples
@@ -32,8 +32,11 @@ class _Background(NamedTuple):
     def of(cls, samples: Samples) -> "_Background | None":
         levels = samples.astype(np.int16)
         distinct = np.zeros(levels.shape, bool)
-        here, above, beside = levels[1:, 1:], levels[:-1, 1:], levels[1:, :-1]
-        distinct[1:, 1:] = np.minimum(abs(here - above), abs(here - beside)) > 2 * _NOISE
+        # Inside a flat area, a pixel keeps its level when the camera moves.
+        neighbours = levels[:-2, 1:-1], levels[2:, 1:-1], levels[1:-1, :-2], levels[1:-1, 2:]
+        distinct[1:-1, 1:-1] = (
+            abs(np.stack(neighbours) - levels[1:-1, 1:-1]).min(axis=0) > 2 * _NOISE
+        )
         if (found := np.count_nonzero(distinct)) < _FEWEST:
             return None
         least = np.where(distinct, levels - _NOISE, 255).clip(0).astype(np.uint8)

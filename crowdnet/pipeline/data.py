@@ -8,6 +8,7 @@ from crowdnet.errors import InputError
 from crowdnet.labels.records import DataSet
 from crowdnet.labels.splits import evenly_spaced, subset
 from crowdnet.labels.unbarred import without_bars
+from crowdnet.labels.unusable import without_unusable
 from crowdnet.pipeline.config import Config, build, compose
 
 MIN_FRAMES = 4
@@ -25,6 +26,8 @@ def open_dataset(config: Config, scratch: Path) -> DataSet:
 
 def read_dataset(config: Config, scratch: Path) -> DataSet:
     data = open_dataset(config, scratch)
+    if not data.test and not data.validation:  # a user's own frames
+        data = replace(data, train=without_unusable(data.train))
     data = replace(data, train=subset(data.train, config["seed"], **config["subset"]))
     if len(data.train) < MIN_FRAMES:
         raise InputError(
