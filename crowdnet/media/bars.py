@@ -57,7 +57,8 @@ def _between_bars(pixels: Pixels) -> tuple[int, int]:
 
     def is_dark(row: int) -> bool:
         # On so few pixels, a call to NumPy costs more than the work.
-        return 2 * len(lines[row].tobytes().translate(None, _BLACKS)) < lines.shape[1]
+        levels: bytes = lines[row].tobytes()
+        return 2 * len(levels.translate(None, _BLACKS)) < len(levels)
 
     if not (is_dark(thick) or is_dark(-1 - thick) or (is_dark(thin) and is_dark(-1 - thin))):
         return 0, rows

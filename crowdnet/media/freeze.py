@@ -22,8 +22,6 @@ _SETTLED = 0.0015
 The noise of a sensor gives several times more.
 """
 _FULL_CONTRAST = 50
-_PROOF = 8.0
-"""Seconds for which key frames must have brought nothing new."""
 
 
 class FreezeWatch:
@@ -47,7 +45,8 @@ class FreezeWatch:
 
     @property
     def frozen(self) -> bool:
-        return self.repeats and self.still and self.now - self.fresh >= _PROOF
+        # An encoder takes several key frames to settle on a picture, so they need less patience.
+        return self.repeats and self.still and self.now - self.fresh >= PATIENCE / 2
 
     def see(self, seconds: float, is_key: bool, grey: Callable[[], NDArray[np.uint8]]) -> None:
         self.now, was_key, self.was_key = seconds, self.was_key, is_key
