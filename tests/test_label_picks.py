@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from crowdnet.commands.label import choose
 from crowdnet.errors import InputError
 from crowdnet.media.mounting import Mounting
-from crowdnet.web.labelling import collector
+from crowdnet.web.labelling import collector, seeking
 from crowdnet.web.labelling.picking import Traits, pick
 from crowdnet.web.labelling.seeking import spread_through
 from crowdnet.web.labelling.workspace import Workspace
@@ -64,6 +64,16 @@ def test_samples_come_from_all_through_a_video(name, number):
     assert number - 1 <= len(places) <= 2 * number
     assert np.diff(places).min() > 0
     assert np.diff([0, *places, 59]).max() <= 2 * 60 / number
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.h264"])
+def test_a_long_video_gives_only_its_key_frames_at_first(name, monkeypatch):
+    monkeypatch.setattr(seeking, "_LONG_PIXELS", 0)
+    monkeypatch.setattr(seeking, "_LONG_BYTES", 0)
+    save_video(name, [scene(size=(64, 48))] * 60)
+    frames = list(spread_through(Path(name), 30, 0.5, quick=True))
+    assert 11 <= len(frames) <= 12
+    assert all(frame.decoded.key_frame for frame in frames)
 
 
 def test_a_video_is_picked_once_and_more_are_new_frames():

@@ -161,13 +161,10 @@ class Collector:
         spotter, ours = Spotter(self.trained()), self._frames_of(footage)
         taken = {frame.draft.shot or frame.image.stem for frame in ours}
         self.to_look = max(LEAST_LOOKS, LOOKS_PER_PICK * wanted)
-        phase, found = (0.5 + self.picks.rounds * _GOLDEN) % 1, []
-        for shot in footage.sample(self.to_look, phase, taken):
-            try:
-                found += [] if shot.name in taken else self._look_at(shot, spotter)
-            except InputError as error:
-                log.warning("Leaving out %s", error)
-            self.looked += 1
+        found = self._look_through(footage, spotter, taken, quick=True)
+        # With too few key frames, the others have to be decoded after all.
+        if len(found) < wanted and not all(map(is_image, footage.files)):
+            found = self._look_through(footage, spotter, taken, quick=False)
         self.looked = self.to_look
         traits = [c.traits._replace(place=n / len(found)) for n, c in enumerate(found)]
         chosen = pick(traits, wanted, [f.draft.traits for f in ours if f.draft.traits])
@@ -178,6 +175,19 @@ class Collector:
         if not found:
             more = "more " if ours else ""
             self.error = f"The footage has no {more}frames that show a scene and can be read."
+
+    def _look_through(
+        self, footage: Recordings, spotter: Spotter, taken: set[str], quick: bool
+    ) -> list[_Candidate]:
+        phase, found, self.looked = (0.5 + self.picks.rounds * _GOLDEN) % 1, [], 0
+        for shot in footage.sample(self.to_look, phase, taken, quick):
+            if shot.name not in taken:
+                try:
+                    found += self._look_at(shot, spotter)
+                except InputError as error:
+                    log.warning("Leaving out %s", error)
+                self.looked += 1
+        return found
 
     def _watch(self, camera: Camera) -> None:
         """Look a few times in each pause, and keep the frame that adds most."""

@@ -6,7 +6,6 @@ out the images that have no label, and never looks into the hidden folder of dra
 
 import json
 import shutil
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -62,7 +61,7 @@ def save(path: Path, content: bytes) -> None:
 
 
 def save_record(path: Path, record: "DataclassInstance") -> None:
-    save(path, json.dumps(asdict(record), separators=(",", ":")).encode())
+    save(path, json.dumps(record, default=vars, separators=(",", ":")).encode())
 
 
 def load_record(path: Path, kind: type[_Record]) -> _Record:

@@ -56,10 +56,13 @@ class Recordings:
     def name(self) -> str:
         return os.path.normpath(self.root.absolute())
 
-    def sample(self, number: int, phase: float, taken: Collection[str] = ()) -> Iterator[Shot]:
+    def sample(
+        self, number: int, phase: float, taken: Collection[str] = (), quick: bool = False
+    ) -> Iterator[Shot]:
         """About `number` evenly spaced frames, `phase` of the way through their stretches.
 
         Images whose names are `taken` are passed over, and so are files that cannot be read.
+        To be `quick`, long videos give only their key frames.
         """
         files = [f for f in self.files if not is_image(f) or self.name_of(f) not in taken]
         if not files:
@@ -69,7 +72,7 @@ class Recordings:
         places = np.searchsorted(np.cumsum(weights), marks, side="right")
         for place, share in zip(*np.unique(places, return_counts=True), strict=True):
             try:
-                for shot in self._shots(files[place], int(share), phase):
+                for shot in self._shots(files[place], int(share), phase, quick):
                     yield shot.mounted(self.mounting)
             except InputError as error:
                 if len(self.files) == 1:
@@ -89,9 +92,10 @@ class Recordings:
     def image(self, file: Path) -> Shot:
         return Shot(self.name_of(file), file.name, partial(read_image, file), file)
 
-    def _shots(self, file: Path, number: int, phase: float) -> Iterator[Shot]:
+    def _shots(self, file: Path, number: int, phase: float, quick: bool) -> Iterator[Shot]:
         if not is_image(file):
-            yield from (self._of_video(file, f) for f in spread_through(file, number, phase))
+            frames = spread_through(file, number, phase, quick)
+            yield from (self._of_video(file, frame) for frame in frames)
         elif has_frames(file):
             for index, _, picture in thinned(read_frames(file), number):
                 yield self.numbered(file, index, partial(_given, picture))

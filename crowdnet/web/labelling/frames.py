@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+import secrets
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -69,6 +70,8 @@ class Frame:
     image: Path
     draft: Draft
     label: list[Point] | None = None
+    label_mark: str = ""
+    """It is the same for the same heads, however their file is written."""
     problem: str = ""
     """Why its label file cannot be read."""
     stamp: tuple[int, int] | None = None
@@ -203,15 +206,15 @@ class Frames:
         return self._hold(frame)
 
     def _hold(self, frame: Frame) -> Frame:
-        stamp = _stamp(frame.label_file)
-        frame = Frame(frame.image, frame.draft, stamp=stamp, revision=mark(frame.draft, stamp))
-        try:
-            if frame.stamp:
-                heads = read_heads(frame.label_file, frame.draft.size)
-                frame = replace(frame, label=as_points(heads))
-        except InputError as error:
-            frame = replace(frame, problem=str(error))
-        self._frames[frame.id] = frame
+        if (stamp := _stamp(frame.label_file)) != frame.stamp:
+            frame = Frame(frame.image, frame.draft, stamp=stamp)
+            try:
+                if stamp:
+                    heads = as_points(read_heads(frame.label_file, frame.draft.size))
+                    frame = replace(frame, label=heads, label_mark=mark(sorted(heads)))
+            except InputError as error:
+                frame = replace(frame, problem=str(error))
+        self._frames[frame.id] = frame = replace(frame, revision=secrets.token_hex(4))
         return frame
 
     def _draft_file(self, image: Path) -> Path:

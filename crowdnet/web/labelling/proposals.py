@@ -31,6 +31,8 @@ _Floats = NDArray[np.float64]
 
 NEIGHBOURS, MOST_EXAMPLES = 4, 30
 """How many corrected frames a frame is compared with, and how many the regression learns from."""
+MOST_PEAKS = 6000
+"""In a dense crowd it learns from fewer frames, so that the next one opens at once."""
 COMPARED_AT, TOLERANCE = 240, 0.09
 """The short side at which frames are compared, and the change in log brightness that is noise."""
 ALIKE = 0.6
@@ -62,7 +64,8 @@ def propose(frame: Frame, frames: Sequence[Frame]) -> Proposal:
     found = _candidates(frame, frames)
     odds = found.prior
     examples = [f for f in _by_nearness(frame, frames) if f.state is State.CONFIRMED]
-    if examples := [f for f in examples if f.draft.peaks][:MOST_EXAMPLES]:
+    most = min(MOST_EXAMPLES, 1 + MOST_PEAKS // (len(frame.draft.peaks) + 1))
+    if examples := [f for f in examples if f.draft.peaks][:most]:
         odds = odds + found.features @ _regression(examples, frames)
     heads = found.points[(odds > 0) & ~found.phantom]
     return Proposal(as_points(heads), as_points(found.points[found.phantom]))

@@ -15,14 +15,17 @@ from crowdnet.media.losses import Packet
 from crowdnet.media.video import Decoder, VideoFrame, open_container
 
 _T = TypeVar("_T")
-_LONG_BYTES = 50_000_000
-"""A file of this size has enough key frames, and decoding the others would take minutes."""
+_LONG_BYTES, _LONG_PIXELS = 20_000_000, 1e9
+"""A video that has more than this takes over five seconds to decode."""
 
 
-def spread_through(path: Path, number: int, phase: float) -> Iterator[VideoFrame]:
+def spread_through(
+    path: Path, number: int, phase: float, quick: bool = False
+) -> Iterator[VideoFrame]:
     """About `number` frames, one from each equal stretch of time. `time` counts from the start.
 
-    `phase`, from 0 to 1, moves them within their stretches.
+    `phase`, from 0 to 1, moves them within their stretches. To be `quick`, a long video gives only
+    key frames, and so may give fewer.
     """
     with ExitStack() as stack:
         decoder, probe = _open(path, stack), _open(path, stack)
@@ -33,9 +36,10 @@ def spread_through(path: Path, number: int, phase: float) -> Iterator[VideoFrame
             seconds = float(stream.duration * stream.time_base)
         if seconds and _key_time(probe, origin + seconds / 2) is not None:
             ends = np.linspace(origin, origin + seconds, number + 1).tolist()
-            frames = _by_seeking(decoder, probe, ends, phase)
+            pixels = seconds * float(stream.guessed_rate or 25) * stream.width * stream.height
+            frames = _by_seeking(decoder, probe, ends, phase, quick and pixels > _LONG_PIXELS)
         else:
-            frames = _in_one_pass(decoder, number, path.stat().st_size > _LONG_BYTES)
+            frames = _in_one_pass(decoder, number, quick and path.stat().st_size > _LONG_BYTES)
         for frame in frames:
             yield frame if frame.time is None else replace(frame, time=max(0, frame.time - origin))
 
@@ -63,7 +67,7 @@ def _open(path: Path, stack: ExitStack) -> Decoder:
 
 
 def _by_seeking(
-    decoder: Decoder, probe: Decoder, ends: list[float], phase: float
+    decoder: Decoder, probe: Decoder, ends: list[float], phase: float, keys_only: bool
 ) -> Iterator[VideoFrame]:
     """A key frame in the stretch costs one decode. Without one, decoding goes on to the target."""
     frames, reached = decoder.decode(decoder.container.demux(decoder.stream)), -np.inf
@@ -71,10 +75,16 @@ def _by_seeking(
         if reached >= end:  # the recording has a gap here
             continue
         target = start + phase * (end - start)
-        key = _key_time(probe, target)
-        if key is not None and reached < key < end:
-            frames = decoder.decode(_packets_from(decoder, target))
-            target = key if key >= start else target
+        for time in (target, end, start) if keys_only else (target,):
+            key = _key_time(probe, time)
+            if key is not None and max(start, reached + 1e-6) <= key < end:
+                frames, target = decoder.decode(_packets_from(decoder, time)), key
+                break
+        else:
+            if keys_only:
+                continue
+            if key is not None and reached < key < start:
+                frames = decoder.decode(_packets_from(decoder, target))
         frame = next((f for f in frames if f.time is not None and f.time >= target), None)
         if frame is not None and frame.time is not None:
             reached = frame.time

@@ -199,7 +199,7 @@ class Trainer:
         return "" if any(labels) else "Confirm a frame with people in it first."
 
     def _labels(self) -> str:
-        labels = [(f.image.name, sorted(f.label)) for f in self.frames.all() if f.label is not None]
+        labels = [(f.image.name, f.label_mark) for f in self.frames.all() if f.label is not None]
         region = self.folder.region.is_file() and self.folder.region.read_bytes()
         return mark(labels, region, self.overrides)
 
