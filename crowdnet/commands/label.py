@@ -16,13 +16,16 @@ from socket import socket
 from crowdnet.addresses import has_scheme
 from crowdnet.errors import InputError
 from crowdnet.inference.sources import expand
-from crowdnet.media.geometry import Picture
+from crowdnet.media.files import is_image
+from crowdnet.media.geometry import CELL, Picture
+from crowdnet.media.images import read_image
 from crowdnet.media.live import Feed
 from crowdnet.media.mounting import Mounting
+from crowdnet.media.video import read_video
 from crowdnet.web.guard import Guard
 from crowdnet.web.labelling.collector import Picks
 from crowdnet.web.labelling.editor import editor
-from crowdnet.web.labelling.folder import LabelFolder, load_record
+from crowdnet.web.labelling.folder import DRAFTS, LabelFolder, load_record
 from crowdnet.web.labelling.footage import Camera, Footage, Recordings
 from crowdnet.web.labelling.workspace import Workspace
 from crowdnet.web.server import listen, serve
@@ -32,23 +35,25 @@ log = logging.getLogger(__name__)
 USUAL_PORT = 8765
 
 
-def open_footage(source: str, out: Path | None, mounting: Mounting, pause: float) -> Footage:
+def open_footage(source: str, mounting: Mounting, pause: float) -> Footage:
     sources = expand([source])
     if isinstance(first := sources[0], InputError):
         raise first
     if isinstance(first, Feed):
         if not first.live:
             raise InputError(f"{first}: this is a recording, not a camera; download it first")
+        if first.connection:  # it would have gone stale by the time that more frames are asked for
+            first.connection.close()
+            first.connection = None
         return Camera(first.name, partial(_pictures, first), pause, mounting, first.name != source)
     root = Path(source).expanduser()
     files = [file for file in sources if isinstance(file, Path)]
-    if out is None or out.resolve() != root.resolve():  # a label folder holds only copies
-        copies = {draft.parent for draft in root.rglob(LabelFolder(Path()).drafts.name)} - {root}
-        files = [file for file in files if copies.isdisjoint(file.parents)]
-    footage = Recordings(root, files, mounting)
-    if len(files) == 1:  # so that a file that is no footage is refused before a folder is made
-        next(footage.sample(1000, 0), None)
-    return footage
+    # A label folder inside the footage holds only copies of it.
+    copies = {drafts.parent for drafts in root.rglob(DRAFTS)} - {root}
+    files = [file for file in files if copies.isdisjoint(file.parents)]
+    if files == [root]:  # so that a file that is no footage is refused before a folder is made
+        read_image(root, CELL) if is_image(root) else next(read_video(root))
+    return Recordings(root, files, mounting)
 
 
 def _pictures(feed: Feed) -> Generator[Picture, None, None]:
@@ -64,9 +69,9 @@ def choose(
     if out is None and not has_scheme(source) and given.picks.is_file():
         earlier = load_record(given.picks, Picks)
         for last in filter(os.path.exists, earlier.sources[-1:]):
-            return given.path, open_footage(last, given.path, earlier.mounting, pause)
+            return given.path, open_footage(last, earlier.mounting, pause)
         return given.path, None
-    footage = open_footage(source, out, mounting, pause)
+    footage = open_footage(source, mounting, pause)
     folder = LabelFolder(out or _default_folder(footage))
     folder.check()
     earlier = load_record(folder.picks, Picks) if folder.picks.is_file() else Picks()

@@ -131,7 +131,8 @@ class Collector:
         for frame in self.frames.all():
             if frame.points is None:
                 with suppress(InputError):  # the page says that the image cannot be shown
-                    self.frames.set_peaks(frame.id, spotter.peaks(read_image(frame.image)))
+                    peaks = spotter.peaks(read_image(frame.image))
+                    self.frames.set_peaks(frame.id, peaks, spotter.name)
 
     def _work(self, footage: Footage) -> None:
         try:
@@ -264,7 +265,9 @@ class Collector:
                 f"{self.folder.path}, so they are of another view; give --out a new folder"
             )
         draft = replace(draft, shot=shot.name, title=shot.title, size=picture.size)
-        draft = replace(draft, source=footage.name, peaks=spotter.peaks(picture))
+        draft = replace(
+            draft, source=footage.name, peaks=spotter.peaks(picture), seen_by=spotter.name
+        )
         frame = self.frames.add(draft, shot.file or jpeg or as_jpeg(picture))
         if isinstance(footage, Recordings) and len(self.frames.all()) == 1:
             self._adopt_zones(footage)

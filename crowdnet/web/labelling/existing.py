@@ -55,7 +55,10 @@ def labelled_in(footage: Recordings) -> Iterator[Labelled]:
 
 
 def zone_file_in(footage: Recordings, stem: str) -> Path | None:
-    """The `zones` or `region` file beside the footage."""
-    beside = footage.root if footage.root.is_dir() else footage.root.parent
+    """The `zones` or `region` file of the footage.
+
+    Training takes the region beside a video too. Zones there could be another camera's.
+    """
+    beside = footage.root if footage.root.is_dir() or stem == "zones" else footage.root.parent
     files = (beside / f"{stem}{ending}" for ending in (".yaml", ".yml", ".json"))
     return next(filter(Path.is_file, files), None)

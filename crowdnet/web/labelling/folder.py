@@ -18,6 +18,7 @@ from crowdnet.media.files import is_image, write_atomically
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
+DRAFTS = ".drafts"
 _Record = TypeVar("_Record", bound="DataclassInstance")
 
 
@@ -25,7 +26,7 @@ class LabelFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.zones, self.region = path / "zones.yaml", path / "region.yaml"
-        self.models, self.drafts = path / "models", path / ".drafts"
+        self.models, self.drafts = path / "models", path / DRAFTS
         self.frames, self.replaced = self.drafts / "frames", self.drafts / "replaced"
         self.picks, self.training = self.drafts / "picks.json", self.drafts / "training.json"
         self.lock, self.address = self.drafts / "lock", self.drafts / "address"

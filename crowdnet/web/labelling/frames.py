@@ -56,6 +56,8 @@ class Draft:
     """Its name within that source."""
     traits: Traits | None = None
     peaks: list[Peak] = field(default_factory=list)
+    seen_by: str = ""
+    """The run whose model found the peaks. Empty for the ready model."""
     points: list[Point] | None = None
     """The user's edits since the last confirmation, if there are any."""
     skipped: bool = False
@@ -143,10 +145,10 @@ class Frames:
                     save(image, content)
             return self._frames.get(mark(image.name)) or self._store(Frame(image, draft))
 
-    def set_peaks(self, key: str, peaks: list[Peak]) -> None:
+    def set_peaks(self, key: str, peaks: list[Peak], seen_by: str) -> None:
         with self.lock:
             frame = self[key]
-            self._store(replace(frame, draft=replace(frame.draft, peaks=peaks)))
+            self._store(replace(frame, draft=replace(frame.draft, peaks=peaks, seen_by=seen_by)))
 
     def edit(
         self,

@@ -63,9 +63,10 @@ def propose(frame: Frame, frames: Sequence[Frame]) -> Proposal:
     frames = _of_one_view(frame, frames)
     found = _candidates(frame, frames)
     odds = found.prior
-    examples = [f for f in _by_nearness(frame, frames) if f.state is State.CONFIRMED]
+    # One model's habits say nothing of another's.
+    alike = [f for f in _by_nearness(frame, frames) if f.draft.seen_by == frame.draft.seen_by]
     most = min(MOST_EXAMPLES, 1 + MOST_PEAKS // (len(frame.draft.peaks) + 1))
-    if examples := [f for f in examples if f.draft.peaks][:most]:
+    if examples := [f for f in alike if f.state is State.CONFIRMED and f.draft.peaks][:most]:
         odds = odds + found.features @ _regression(examples, frames)
     heads = found.points[(odds > 0) & ~found.phantom]
     return Proposal(as_points(heads), as_points(found.points[found.phantom]))

@@ -36,7 +36,8 @@ def spread_through(
             seconds = float(stream.duration * stream.time_base)
         if seconds and _key_time(probe, origin + seconds / 2) is not None:
             ends = np.linspace(origin, origin + seconds, number + 1).tolist()
-            pixels = seconds * float(stream.guessed_rate or 25) * stream.width * stream.height
+            area = stream.codec_context.width * stream.codec_context.height
+            pixels = seconds * float(stream.guessed_rate or 25) * area
             frames = _by_seeking(decoder, probe, ends, phase, quick and pixels > _LONG_PIXELS)
         else:
             frames = _in_one_pass(decoder, number, quick and path.stat().st_size > _LONG_BYTES)

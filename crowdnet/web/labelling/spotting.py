@@ -55,6 +55,7 @@ class Spotter:
     def __init__(self, trained: Path | None = None) -> None:
         self.ready = Counter()
         self.trained = Counter(trained) if trained else None
+        self.name = trained.parent.name if trained else ""
         description = self.ready.model.description
         side = round(ENLARGEMENT * description.short_side / CELL) * CELL
         self.enlarged = copy.copy(self.ready)
