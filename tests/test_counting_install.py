@@ -1,12 +1,14 @@
 """The install for counting alone. `make test-counting` runs these in a real one."""
 
 import json
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, command, rows_of, save_scene
+from editing import heads_in, post, state_at
+from helpers import ROOT, command, rows_of, save_scene, wait_until
 
 BLOCK = "import sys; sys.modules.update(dict.fromkeys(['torch', 'hydra', 'lightning']))"
 WITHOUT_TRAINING = [sys.executable, "-c", f"{BLOCK}; from crowdnet.cli import app; app()"]
@@ -35,3 +37,18 @@ def test_the_other_commands_say_what_to_install(arguments):
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1
     assert "pip install ." in done.stderr
+
+
+def test_label_works_and_its_train_step_says_what_to_install():
+    save_scene("set/0.jpg")
+    arguments = [*WITHOUT_TRAINING, "label", "set", "--port", "0"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = process.stdout.readline().split()[-1]
+            wait_until(lambda: state_at(address)["frames"])
+            key = state_at(address)["frames"][0]["id"]
+            post(address, f"frames/{key}", shown=[[5, 5]], decision="confirm")
+            assert "pip install ." in post(address, "training/start").json()["detail"]
+        finally:
+            process.kill()
+    assert heads_in("set_labels/0.json") == {(5, 5)}

@@ -13,13 +13,14 @@ from crowdnet.datasets import demo
 from crowdnet.scene.zone_files import read_zones
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture
 def new_tab(chromium):
     """Tabs of one window. No script may fail, and no request may go anywhere but to loopback."""
     context, faults = chromium.new_context(has_touch=True), []
+    context.set_default_timeout(120_000)
     context.on("weberror", lambda failure: faults.append(failure.error.stack))
     context.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
 

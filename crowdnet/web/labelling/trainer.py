@@ -101,8 +101,6 @@ class Trainer:
             "progress": vars(self.progress) | {"elapsed": time.monotonic() - self.began},
             "error": self.error,
             "obstacle": self._obstacle(),
-            "installed": _can_train(),
-            "stopped": self.runs.unfinished.number > 0,
             "resumable": self._resumable(labels),
             "model": self.runs.finished.number if self.model else None,
             "outdated": self.runs.finished.labels != labels,

@@ -20,7 +20,7 @@ export function pickingText({ live, wanted, looked, to_look: toLook, next_in: ne
   return nextIn < -10 ? `${left}. Waiting for the camera…` : `${left}, the next in ${Math.max(1, nextIn)} s`;
 }
 
-/** For a folder that has no frames yet. */
+/** For a folder that has no frame to work on yet. */
 export function noFrames(app) {
   const { picking } = app.state;
   if (picking.busy) {

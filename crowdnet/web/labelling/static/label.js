@@ -68,7 +68,8 @@ export class LabelStep {
   /** Called with each new state of the server, which another tab may have changed. */
   refresh() {
     const next = this.#frames.find(isOpen);
-    if (this.#index < 0 && this.#frames.length) {
+    // Earlier labels come in first, and the work begins with the frames that follow them.
+    if (this.#index < 0 && (next || (this.#frames.length && !this.app.state.picking.busy))) {
       const last = this.#frames.find((frame) => frame.id === this.app.memory.all("frame")[0]);
       this.open((last && isOpen(last) ? last : (next ?? this.#frames[0])).id);
     } else if (this.#finished && next) this.open(next.id);
@@ -159,6 +160,8 @@ export class LabelStep {
   }
 
   #decide(decision, removed = []) {
+    const labelled = ["confirmed", "changed"].includes(this.frame.state);
+    if (labelled && decision === "skip") toast("That frame is no longer a label. Undo brings it back.");
     this.#edit({ decision, removed });
     const index = this.#index;
     const next = [...this.#frames.slice(index + 1), ...this.#frames.slice(0, index)].find(isOpen);
@@ -225,8 +228,8 @@ export class LabelStep {
     for (const phantom of frame.phantoms) {
       if (nearest(frame.points, phantom, 8 / view.scale) >= 0) continue;
       const [x, y] = view.toScreen(phantom);
-      trace(context, [[x - 3, y - 3], [x + 3, y + 3], [x, y], [x - 3, y + 3], [x + 3, y - 3]]);
-      stroke(context, "#ffffffb0", 1);
+      trace(context, [[x - 4, y - 4], [x + 4, y + 4], [x, y], [x - 4, y + 4], [x + 4, y - 4]]);
+      stroke(context, COLOURS.faint, 1.5);
     }
     const colour = { confirmed: COLOURS.confirmed, skipped: COLOURS.faint }[frame.state] ?? COLOURS.proposed;
     const hovered = frame.points[this.#hovered];
@@ -264,7 +267,7 @@ export class LabelStep {
     if (counted !== null) return `Your table gives ${plural(counted, "person", "people")}. Confirm the heads to train on this frame.`;
     if (state === "changed") return "Training uses the earlier label until you replace it.";
     const click = matchMedia("(pointer: coarse)").matches ? "Tap" : "Click";
-    const marks = phantoms.length ? " A × was left out, since you removed it before." : "";
+    const marks = phantoms.length ? " A × marks what you removed before." : "";
     return `${click} a head to add it, or a ring to remove it. Drag to move.${marks}`;
   }
 
@@ -277,7 +280,7 @@ export class LabelStep {
 
   #cover() {
     const { app } = this;
-    if (!this.#frames.length) return noFrames(app);
+    if (this.#index < 0) return app.state.picking.busy || !this.#frames.length ? noFrames(app) : loading();
     if (this.#failure) return message("This frame cannot be shown", this.#failure);
     if (!this.#finished) return !this.frame && loading();
     const { picking } = app.state;
