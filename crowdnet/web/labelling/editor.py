@@ -131,7 +131,7 @@ def editor(workspace: Workspace) -> FastAPI:
 
     @app.get("/frames/{key}/{size}.jpg")
     def image(key: str, size: Literal["thumbnail", "card", "full"]) -> Response:
-        content = pictures.for_browser(frame_of(key).image, _SIDES[size])
+        content = pictures.for_browser(frame_of(key).image.absolute(), _SIDES[size])
         return Response(content, media_type="image/jpeg")
 
     @app.get("/spares/{number}.jpg")

@@ -215,7 +215,7 @@ def _grid(shares: Points, cells: int) -> Any:
 def _likeness(frame: Frame, other: Frame, points: Points) -> _Floats:
     """From 0 to 1: how alike two frames look round each of the first one's points."""
     with suppress(InputError):  # an image may have been deleted
-        change = _change(*sorted([frame.image, other.image]))
+        change = _change(*sorted([frame.image.absolute(), other.image.absolute()]))
         cells = (points / frame.draft.size).clip(0, 0.9999) * change.shape[::-1]
         columns, rows = cells.astype(int).T
         return np.asarray(np.exp(-((change[rows, columns] / (255 * TOLERANCE)) ** 2)))
