@@ -16,7 +16,7 @@ counts: # for frames of half a megapixel; larger ones get fewer steps
   rate: 3.0e-4
   tuning_rate: 8.0e-5
 crops: 3 # a step, from frames with points, over all devices together
-crop_size: 384 # large, since the network sees far round each cell
+crop_size: 384 # large, to hold a cell's receptive field
 frames: 2 # a step, from frames with only a count
 weight_decay: 0.02
 count_weight: 1.0 # of the count's loss, beside that of the points
@@ -27,7 +27,7 @@ match_mean: true # scale the count so that whole training frames add up to their
 # A few crops' statistics differ from a frame's, which biases the count. So batch norm is fixed
 # after this share of the steps, and from the first step in weights that have learned people.
 fix_norm_after: 0.7
-early_crops: 8 # until then it needs many samples a step, so they are smaller
+early_crops: 8 # until then batch norm needs many samples a step, so they are smaller
 early_crop_size: 224
 rounds: 6 # validations and checkpoints
 # With fewer frames than this, all of them train the model, and shorter trial fits calibrate it.

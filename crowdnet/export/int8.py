@@ -1,4 +1,4 @@
-"""Round a trained network's dense convolutions to 8-bit integers, which a CPU runs twice as fast.
+"""Quantise a trained network's dense convolutions to int8, which a CPU runs twice as fast.
 
 The depthwise ones gain nothing from it, and W-VLAD would magnify the rounding, so they stay.
 """
@@ -69,7 +69,7 @@ def round_weights(weights: Tensor, moments: Tensor) -> Tensor:
 
 
 class _Unrounded(nn.Module):
-    """A dense convolution with its norm folded in, which takes note of its inputs."""
+    """A dense convolution with its norm folded in, which records its inputs' range and moments."""
 
     def __init__(self, layer: ConvNorm) -> None:
         super().__init__()

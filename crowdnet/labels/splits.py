@@ -33,7 +33,7 @@ def hold_out(
 
 
 def cross_splits(frames: Sequence[LabelledFrame], folds: int, runs: int) -> list[Split]:
-    """Deal `runs` runs a fold in turn, so that every frame is held out exactly once."""
+    """Blocked cross-validation: each fold holds out `runs` stretches of consecutive frames."""
     pictures, picture = np.unique(_first_copies(frames), return_inverse=True)
     fold = fold_numbers(len(pictures), folds, runs)[picture]
     return [Split(_where(frames, fold != n), _where(frames, fold == n)) for n in np.unique(fold)]
@@ -60,7 +60,7 @@ def subset(
 
 
 def _first_copies(frames: Sequence[LabelledFrame]) -> list[int]:
-    """Where each frame's picture first appears. That copy decides the side of all."""
+    """The index of each frame's first copy, so that all copies of a picture share a split."""
     first: dict[str | int, int] = {}
     return [first.setdefault(frame.original or n, n) for n, frame in enumerate(frames)]
 

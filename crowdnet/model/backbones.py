@@ -57,8 +57,8 @@ class LearnedAttributes(Backbone):
     """An ImageNet encoder's stages, from stride 8 down, merged by a light top-down decoder.
 
     Without `colour` it sees grey levels only, so a picture counts the same in colour and in grey.
-    `deep` keeps all of the encoder's stages and convolves every level of the decoder, which it
-    takes to tell a near person from other things.
+    `deep` keeps all of the encoder's stages and convolves every level of the decoder. That gives
+    the receptive field that a person near the camera needs.
     """
 
     timm_name: str
@@ -123,8 +123,8 @@ class MobileNet(LearnedAttributes):
     timm_name = "mobilenetv4_conv_small.e2400_r224_in1k"
 
     def cut(self, encoder: Any) -> tuple[Sequence[nn.Module], Sequence[int]]:
-        # The first layers' gradients cost the most and teach the least, and the 5x5 filters'
-        # have no fast kernel on a CPU.
+        # The first layers are frozen, since their gradients are costly and change little. So are
+        # the 5x5 filters, whose gradients have no fast kernel on a CPU.
         stem = ConvNorm({"0": encoder.conv_stem, "1": encoder.bn1}, relu=True).requires_grad_(False)
         blocks: Any = with_conv_norms(encoder.blocks)
         blocks[0].requires_grad_(False)

@@ -5,13 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 WINDOWS = (3, 7, 15)
-"""The sides, in cells, over which the rate is summed: a far head, a near one, and its company."""
+"""The sides, in cells, of the windows that sum the rate: a far head, a near head and a group."""
 CROWD = 12
 """The number of sure people in a frame at which the gate has half of its effect on the count."""
 
 
 class Gate(nn.Module):
-    """Weigh each cell by the rate round it and by the whole frame.
+    """Reweight each cell by the rate in its neighbourhood and in the whole frame.
 
     Summed as they are, thousands of faint cells make a person in an empty room. In a crowd the
     same faint cells are people. So the gate learns to drop a blob or to round it up, and its
@@ -34,7 +34,7 @@ class Gate(nn.Module):
     def forward(self, rate: Tensor, bodies: Tensor) -> Tensor:
         bodies = bodies.sigmoid()
         blobs = [_sum(rate, side) for side in WINDOWS]
-        # Weighted by themselves, a few sure people outweigh any number of faint cells.
+        # Cells in blobs of a whole person keep their rate, and faint ones lose nearly all of it.
         sure = rate * blobs[0].clamp(max=1).square()
         sums = torch.cat([rate, *blobs, *(_sum(sure, side) for side in WINDOWS)], dim=1)
         peak = F.max_pool2d(blobs[0], 5, stride=1, padding=2)
@@ -49,11 +49,11 @@ class Gate(nn.Module):
 
 
 def _sum(maps: Tensor, side: int) -> Tensor:
-    """Over a square window: along the rows, then the columns, which is the less work."""
+    """A separable box filter."""
     across = F.avg_pool2d(maps, (1, side), stride=1, padding=(0, side // 2))
     return side**2 * F.avg_pool2d(across, (side, 1), stride=1, padding=(side // 2, 0))
 
 
 def _squash(people: Tensor) -> Tensor:
-    """Resolve fractions of one person, and keep a crowd's hundreds in range."""
+    """A logarithm, which resolves fractions of a person and keeps hundreds in range."""
     return (4 * people + 0.25).log()

@@ -12,7 +12,7 @@ from crowdnet.model.encoders import Cells, Encoding, masked
 from crowdnet.model.gate import Gate
 
 LEAST_VARIANCE = 0.03
-"""Even a frame in which no cell is in doubt may hide someone."""
+"""A floor, since even a frame that looks empty may hide someone."""
 
 
 class Prediction(NamedTuple):

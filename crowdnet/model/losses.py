@@ -83,7 +83,7 @@ class PointLoss(nn.Module):
     noise. So a point is shared among the cells by their rate times its kernel (the E step of that
     likelihood), which leaves the network free to put a large head's mass in one cell.
 
-    `phantom_weight` charges a gate extra for counting someone who is not there.
+    `phantom_weight` adds a penalty on the gate's false positives.
     """
 
     levels = ((1, 1.0), (2, 0.5), (7, 0.5))
@@ -124,7 +124,7 @@ class PointLoss(nn.Module):
 
 
 class AnchorLoss(nn.Module):
-    """Charge for people beyond the starting model's, where nothing moves.
+    """Penalise people that the starting model's map lacks, in cells where nothing moves.
 
     A total says nothing of where people are, so a network that learns from counts alone could
     reach it by counting a dish. It stays free to find people who move, and to drop phantoms.
@@ -169,7 +169,7 @@ def deviance(rate: Tensor, people: Tensor, side: int) -> Tensor:
 
 
 def _balance(rate: Tensor) -> Tensor:
-    """Dense samples would drown sparse ones. Weighting by the truth would bias the count low."""
+    """Weight dense samples down by their predicted count. By the true one, it would bias it low."""
     return (1 + rate.detach().sum(dim=(1, 2)) / 2).rsqrt()
 
 

@@ -41,7 +41,7 @@ class CrowdNet(nn.Module):
 
     def forward(self, frames: Tensor, region: Tensor | None = None) -> Prediction:
         attributes = self.attributes(frames)
-        # Whitening magnifies small differences, and a sum of thousands of cells needs the bits.
+        # Whitening magnifies rounding errors, and so does a sum over thousands of cells.
         with torch.autocast(frames.device.type, enabled=False):
             encoding = self.encoder(attributes, region)
             prediction: Prediction = self.head(encoding)

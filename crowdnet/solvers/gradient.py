@@ -80,7 +80,7 @@ class GradientDescent(Solver):
         """Each kind of label gets its own number of steps. The longer one sets the rates."""
         with_points = sum(frame.points is not None for frame in split.train)
         points, counts = Recipe(**self.points), Recipe(**self.counts)
-        # A step on large whole frames takes longer, and the user's minutes should not.
+        # Larger whole frames get fewer steps, so that training takes about as long.
         weight = max(0.5, task.framing.batch(split.train[0]).frames[..., 0].numel() / 500_000)
         lengths = points.steps(with_points), counts.steps(len(split.train) - with_points) / weight
         longest = max(lengths)

@@ -14,7 +14,7 @@ from crowdnet.training.prediction import Estimate
 MIN_SPREAD = 0.05
 DRIFTS = (0.0, 0.05, 0.1, 0.15, 0.2)
 LATER_DRIFT = 0.04
-"""How a camera's bias varies between stretches of footage, which one stretch cannot show."""
+"""The deviation of a camera's relative bias over time, which one stretch cannot measure."""
 
 
 def calibrate(
@@ -22,8 +22,8 @@ def calibrate(
 ) -> tuple[float, float]:
     """Return the spread and the drift. With several scenes they cover the worst one.
 
-    A new scene is misjudged in proportion to its count, which training frames cannot teach. A
-    spread that covered that alone would widen the intervals of a few clear people too.
+    On a new scene the bias is proportional to the count, and the drift covers that. Covering it
+    with the spread would also widen the intervals of a few clear people.
     """
     scenes: dict[str, list[tuple[float, Estimate]]] = defaultdict(list)
     for frame, estimate in zip(frames, estimates, strict=True):
@@ -59,7 +59,7 @@ def _gaussian_spread(scene: Sequence[tuple[float, Estimate]]) -> float:
 def _covering_spread(scene: Sequence[tuple[float, Estimate]], drift: float) -> float:
     """The least spread whose intervals cover the scene.
 
-    On a scene that is new to a model, a few gross errors would decide a root mean square.
+    It is a quantile, since on a new scene a few outliers would decide a root mean square.
     """
 
     def coverage(spread: float) -> float:

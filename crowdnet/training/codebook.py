@@ -17,7 +17,7 @@ def start_codebook(encoder: CellEncoder, descriptors: Tensor, seed: int) -> None
     order = torch.randperm(len(descriptors), generator=torch.Generator().manual_seed(seed))
     descriptors = descriptors[order[:MAX_DESCRIPTORS]].float()
     variances, axes = torch.linalg.eigh(descriptors.double().T.cov())
-    # Without the added tenth, directions that hold only noise would be blown up.
+    # Shrinkage, or the directions that hold only noise would be amplified.
     scales = (variances + variances.mean() / 10 + 1e-10).rsqrt()
     projection = (axes * scales).T.flip(0)[: encoder.size].float()
     encoder.whitening.weight.copy_(projection)

@@ -55,8 +55,7 @@ def match_mean(network: CrowdNet, framing: Framing, frames: Sequence[LabelledFra
 def held_out_gain(frames: Sequence[LabelledFrame], counts: Sequence[float]) -> float:
     """The factor that removes the bias, shrunk towards 1 by the bias's standard error.
 
-    A network is surer of the people that it trained on than of new ones, so it counts new frames
-    low, and the more so the fewer frames it had.
+    A network overfits to the people that it trained on, so it counts new frames low.
     """
     errors = np.array(counts) - [frame.count for frame in frames]
     bias, chance = errors.mean(), errors.var() / effective_size(errors)

@@ -19,7 +19,7 @@ from crowdnet.training.crop_labels import label_crop
 from crowdnet.training.motion import Background
 
 MOSAIC_ZOOM = 0.6
-"""Of a tile whose people have boxes. Those with only points are small already."""
+"""Shrinks tiles of photographs with boxes. In sets with only points, people are small already."""
 
 
 class Sample(NamedTuple):
@@ -117,7 +117,7 @@ class Sampler:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
         if self.background:
             sample = sample._replace(moving=self.background.moving(sample.pixels))
-        # One number a frame is too little to learn the scene and its variations both.
+        # A count is weak supervision, which heavy augmentation would drown.
         if rng.random() < self.augmentation.whole:
             return self._restyled(sample, rng)
         return sample._replace(pixels=np.asarray(cv2.transform(sample.pixels, self.channels)))

@@ -54,7 +54,7 @@ def _separating_side(frames: Sequence[LabelledFrame], sizes: np.ndarray) -> floa
 
 
 def _lasting_error(counts: np.ndarray, truth: np.ndarray) -> float:
-    """Training soon mends a wrong gain, but a large one means that people go unseen."""
+    """The MAE after the best gain, and a quarter of that before it, which shows missed people."""
     gain = gain_to(truth, counts)
     return float(np.abs(gain * counts - truth).mean() + np.abs(counts - truth).mean() / 4)
 
