@@ -4,6 +4,7 @@ import os
 import resource
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -15,12 +16,15 @@ from helpers import CROWDNET, QUICK, TINY, command, merged, scene, train
 from crowdnet import Counter, InputError
 from crowdnet.inference.model_file import READY
 from crowdnet.labels.records import LabelledFrame
+from crowdnet.labels.splits import Split
 from crowdnet.media.geometry import Picture
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.segmentation import DeepLabV3
-from crowdnet.pipeline.config import CONF, compose
+from crowdnet.pipeline.config import CONF, build, compose
 from crowdnet.pipeline.start_settings import start_alike
 from crowdnet.solvers.trainer import RunTrainer
+from crowdnet.training.first_weights import Start
+from crowdnet.training.samples import Framing
 from crowdnet.training.working_size import choose_short_side
 
 
@@ -80,6 +84,21 @@ def test_every_job_of_a_sweep_over_kappa_starts_its_own_codebook():
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("Starting the codebook") == 2
     assert yaml.safe_load(Path("sweep/1/config.yaml").read_bytes())["keep_codebook"] is False
+
+
+def test_tuning_takes_no_longer_for_near_copies_of_its_frames():
+    solver, picture = build(compose([])["solver"]), Picture(scene(), (320, 240))
+    frames = [LabelledFrame("", lambda _: picture, n % 7) for n in range(100)]
+
+    def steps(start, repeats):
+        task = SimpleNamespace(
+            start=start, framing=Framing(96, None), seed=0, frozen_backbone=False
+        )
+        split = Split([frame for frame in frames for _ in range(repeats)], [])
+        return solver.plan(split, task, is_trial=False)[1].steps_per_round
+
+    assert steps(Start.WHOLE, 9) == steps(Start.WHOLE, 1) < steps(Start.NOTHING, 1)
+    assert steps(Start.NOTHING, 4) == pytest.approx(2 * steps(Start.NOTHING, 1), abs=1)
 
 
 def test_deeplabv3_learns_its_batch_norm_from_one_frame():

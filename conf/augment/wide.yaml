@@ -5,7 +5,7 @@ aspect: 0.12
 flip: 0.5
 colour: 0.4
 grey: 0.15
-degrade: 0.5
+degrade: 0.6
 coarsest: 3.0
 empty: 0.005
 whole: 1.0

@@ -11,12 +11,13 @@ scratch: null # the run fills it in
 # `people` and `nobody` are the shares of all crops that come from a set's pictures with people and
 # without. `zoom` enlarges its crops, and `every` thins a video's frames. `classes` are its people.
 sets:
-  coco: {people: 0.4, nobody: 0.13, zoom: 0.9}
+  coco: {people: 0.38, nobody: 0.13, zoom: 0.9}
   voc: {pictures: voc/images/*, classes: [person], people: 0.012, nobody: 0.02, zoom: 0.9}
   doors_and_owls: {pictures: doors_and_owls/images/*, classes: [0], people: 0.003, nobody: 0.05, zoom: 0.9}
   streets: {part: B, people: 0.19, zoom: 1.35}
+  far_streets: {part: B, people: 0.05, zoom: 0.9}
   crowds: {part: A, people: 0.05, zoom: 1.8}
-  hard_hats: {pictures: hard_hats/*/images/*, classes: [0, 1], heads: true, people: 0.09, zoom: 0.8}
+  hard_hats: {pictures: hard_hats/*/images/*, classes: [0, 1], heads: true, people: 0.06, zoom: 0.8}
   clinic: {pictures: clinic/*/images/*, classes: [0, 1], people: 0.02, zoom: 1.0}
   overhead: {pictures: overhead/images/*, classes: [0], people: 0.02, zoom: 1.1}
   lobbies: {pictures: lobbies/*/images/*, classes: [0], every: 5, people: 0.012, zoom: 0.8}

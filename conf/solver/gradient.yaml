@@ -9,12 +9,15 @@ points:
   max_steps: 5500
   rate: 4.0e-4 # for new weights
   tuning_rate: 2.0e-4 # for weights that have learned people before
+  tuning_length: 0.45 # their share of those steps; for longer, they count later footage low
 counts: # for frames of half a megapixel; larger ones get fewer steps
   steps_per_root_frame: 40
   min_steps: 100
   max_steps: 2000
   rate: 3.0e-4
   tuning_rate: 8.0e-5
+  tuning_length: 0.7
+merge_repeats: true # in tuning, consecutive frames with one count are one frame for the length
 crops: 3 # a step, from frames with points, over all devices together
 crop_size: 384 # large, to hold a cell's receptive field
 frames: 2 # a step, from frames with only a count

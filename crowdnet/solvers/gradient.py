@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from crowdnet.errors import InputError
@@ -31,9 +32,12 @@ class Recipe:
     max_steps: int
     rate: float
     tuning_rate: float
+    tuning_length: float = 1.0
 
-    def steps(self, frames: int) -> float:
-        wanted = self.steps_per_root_frame * math.sqrt(frames)
+    def steps(self, frames: int, tuning: bool) -> float:
+        wanted = (
+            self.steps_per_root_frame * math.sqrt(frames) * (self.tuning_length if tuning else 1)
+        )
         return min(max(wanted, self.min_steps), self.max_steps) if frames else 0
 
 
@@ -60,6 +64,7 @@ class GradientDescent(Solver):
     phantom_weight: float = 0.0
     anchor_weight: float = 0.0
     match_mean: bool = True
+    merge_repeats: bool = False
     later_rate: float = 3.0
     freeze: Sequence[str] = ()
 
@@ -78,11 +83,18 @@ class GradientDescent(Solver):
 
     def plan(self, split: Split, task: Task, is_trial: bool) -> tuple[Recipe, Schedule]:
         """Each kind of label gets its own number of steps. The longer one sets the rates."""
-        with_points = sum(frame.points is not None for frame in split.train)
+        tuning = task.start is Start.WHOLE
+        labels = [(frame.points is not None, frame.count) for frame in split.train]
+        if self.merge_repeats and tuning:
+            labels = [label for label, _ in groupby(labels)]
+        with_points = sum(has_points for has_points, _ in labels)
         points, counts = Recipe(**self.points), Recipe(**self.counts)
         # Larger whole frames get fewer steps, so that training takes about as long.
         weight = max(0.5, task.framing.batch(split.train[0]).frames[..., 0].numel() / 500_000)
-        lengths = points.steps(with_points), counts.steps(len(split.train) - with_points) / weight
+        lengths = (
+            points.steps(with_points, tuning),
+            counts.steps(len(labels) - with_points, tuning) / weight,
+        )
         longest = max(lengths)
         steps = math.ceil((self.steps or longest) * (self.fold_length if is_trial else 1))
         rounds = min(1 if is_trial else self.rounds, steps)
