@@ -76,7 +76,7 @@ class Result:
 
         None if the model has no map.
         """
-        return self.heads and self.heads.in_image(self.people)
+        return self.heads.in_image(self.people) if self.heads else None
 
     @property
     def people(self) -> int:

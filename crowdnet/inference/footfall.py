@@ -33,8 +33,8 @@ class _Stretch:
 
     def step(self, heads: Heads, motion: Motion | None, seconds: float) -> None:
         kept = heads.peaks.people > FAINTEST
-        centres, people, axes = (column[kept] for column in heads.peaks)
-        centres = as_places(heads.on_frame(centres) * self.cells)
+        people, axes = heads.peaks.people[kept], heads.peaks.axes[kept]
+        centres = as_places(heads.on_frame(heads.peaks.centres[kept]) * self.cells)
         steps = motion.steps_to(centres) if motion else centres * nan
         tracks = self.tracker.step(Peaks(centres, people, axes), steps, seconds)
         self.crossings.update(tracks)

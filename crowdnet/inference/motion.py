@@ -57,4 +57,4 @@ class Motion:
         starts, found, _ = cv2.calcOpticalFlowPyrLK(
             self.now, self.before, ends, ends.copy(), None, None, _PATCH, _LEVELS, _CRITERIA
         )
-        return np.where(found[:, 0], as_places(ends - starts) / DETAIL, np.nan)
+        return np.where(found[:, 0], as_places((ends - starts).astype(float)) / DETAIL, np.nan)

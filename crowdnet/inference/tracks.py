@@ -143,10 +143,8 @@ class _Sightings(NamedTuple):
         weight = np.minimum(1, peaks.people[peak] - rank)
         doubt = 1 + DOUBT * np.minimum(1 / weight - 1, 4) + (parts[peak] > 1)
         unknown = np.isnan(steps[peak])
-        velocity = np.where(unknown, 0, steps[peak]) / seconds
-        noise = (FLOW_NOISE + FLOW_NOISE_SHARE * np.abs(velocity)) ** 2 + (
-            STEP_NOISE / seconds
-        ) ** 2
+        velocity = np.where(unknown, 0, steps[peak] / seconds)
+        noise = np.hypot(FLOW_NOISE + FLOW_NOISE_SHARE * abs(velocity), STEP_NOISE / seconds) ** 2
         return cls(place, PLACE_NOISE**2 * doubt, velocity, np.where(unknown, 1e4, noise), weight)
 
     def at(self, rows: NDArray[Any]) -> "_Sightings":

@@ -61,7 +61,7 @@ def taken_at(photograph: Path) -> datetime | None:
 
 def as_text(clock: datetime | None) -> str | None:
     """ISO 8601, always with milliseconds, so that a column of them has one format."""
-    return clock and clock.isoformat(timespec="milliseconds")
+    return clock.isoformat(timespec="milliseconds") if clock else None
 
 
 def _parsed(text: str) -> datetime | None:
