@@ -17,6 +17,7 @@ from crowdnet.labels import folder
 from crowdnet.scene.zone_files import read_zones
 from crowdnet.scene.zone_writer import Outline, read_outlines, untangled, zone_file
 from crowdnet.web.labelling.drawing import Shape
+from crowdnet.web.labelling.spotting import SURE, with_counted
 from crowdnet.web.labelling.trainer import Progress, progress_after
 from crowdnet.web.labelling.workspace import Workspace
 
@@ -106,6 +107,13 @@ def test_someone_who_sits_still_is_added_once(workspace):
     keys, seated = fill(workspace, 2), (250.0, 60.0)
     workspace.frames.edit(keys[0], [walker(0)], added=[seated], decision="confirm")
     assert set(workspace.frame(keys[1])["points"]) == {walker(1), seated}
+
+
+def test_a_near_head_of_several_faint_peaks_is_proposed():
+    peaks = np.array([[10, 10, 1, 1], [100, 100, 0.4, 0], [112, 100, 0.3, 0]])
+    found = with_counted(peaks, np.array([[12.0, 10.0], [101.0, 100.0]]), 5)
+    assert found[found[:, 2:].mean(axis=1) > SURE, :2].tolist() == [[10, 10], [101, 100]]
+    assert len(with_counted(peaks[:0], np.zeros((0, 2)), 5)) == 0
 
 
 def test_a_folder_is_open_in_one_process_at_a_time(workspace):

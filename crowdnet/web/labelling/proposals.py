@@ -25,7 +25,7 @@ from crowdnet.inference.points import Points
 from crowdnet.media.geometry import Size, resize, same_shape
 from crowdnet.media.images import read_image
 from crowdnet.web.labelling.frames import Frame, Point, State, as_points
-from crowdnet.web.labelling.spotting import paired, reach
+from crowdnet.web.labelling.spotting import SURE, paired, reach
 
 _Floats = NDArray[np.float64]
 
@@ -181,7 +181,7 @@ def _sure_peaks(frame: Frame) -> Points:
 
 def _strength(people: _Floats) -> _Floats:
     """Above 0 where the model, left to itself, would propose a head."""
-    return np.asarray(np.log(people.mean(axis=1).clip(0.01, 1.2) / 0.45))
+    return np.asarray(np.log(people.mean(axis=1).clip(0.01, 1.2) / SURE))
 
 
 def _heads(frame: Frame, size: Size) -> Points:

@@ -20,8 +20,10 @@ Peak = tuple[float, float, float, float]
 """x and y in pixels, and the people seen there at the model's own size and at a larger one."""
 
 ENLARGEMENT = 1.75
-FAINTEST = 0.12
-"""A peak with fewer people than this is never proposed."""
+FAINTEST, SURE = 0.12, 0.45
+"""The people in a peak below which it is never proposed, and from which it is at first."""
+FEW = 8
+"""So few people may be close to the camera."""
 
 
 def reach(size: Size) -> float:
@@ -75,13 +77,16 @@ class Spotter:
             looks = [_look(result, picture.size)] * 3
         else:
             mirrored = replace(picture, pixels=np.ascontiguousarray(picture.pixels[:, ::-1]))
-            asked = (self.ready, picture), (self.enlarged, picture), (self.enlarged, mirrored)
-            looks = [_look(count(*each), picture.size) for each in asked]
+            result = count(self.ready, picture)
+            others = (count(self.enlarged, each) for each in (picture, mirrored))
+            looks = [_look(each, picture.size) for each in (result, *others)]
             looks[2][:, 0] = picture.size[0] - looks[2][:, 0]
         places, people = _merged(looks, reach(picture.size))
         table = np.column_stack([places.round(1), people[:, 0], people[:, 1:].mean(axis=1)])
-        kept = table[table[:, 2:].mean(axis=1) >= FAINTEST].round(2)
-        return [(x, y, own, enlarged) for x, y, own, enlarged in kept.tolist()]
+        kept = table[table[:, 2:].mean(axis=1) >= FAINTEST]
+        if result.points is not None and result.count < FEW:
+            kept = with_counted(kept, result.points.round(1), reach(picture.size))
+        return [(x, y, own, enlarged) for x, y, own, enlarged in kept.round(2).tolist()]
 
     def _by_trained(self, picture: Picture) -> Result | None:
         with suppress(FrameError):
@@ -89,6 +94,19 @@ class Spotter:
                 result = count(self.trained, picture)
                 return None if result.status is Status.MOVED else result
         return None
+
+
+def with_counted(peaks: NDArray[np.float64], counted: Points, within: float) -> NDArray[np.float64]:
+    """Add a sure peak for each of the `counted` points that the sure ones fall short of.
+
+    A head that fills many cells gives several faint peaks, and none at all when it is enlarged.
+    """
+    is_sure = peaks[:, 2:].mean(axis=1) > SURE
+    gaps = KDTree(peaks[is_sure, :2]).query(counted)[0]
+    farthest = np.argsort(-gaps)[: max(0, len(counted) - is_sure.sum())]
+    added = counted[farthest[gaps[farthest] > within]]
+    apart = KDTree(added).query(peaks[:, :2])[0] > within
+    return np.vstack([peaks[apart], np.column_stack([added, np.full((len(added), 2), 2 * SURE)])])
 
 
 def _look(result: Result, size: Size) -> NDArray[np.float64]:
