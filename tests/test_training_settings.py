@@ -87,7 +87,7 @@ def test_every_job_of_a_sweep_over_kappa_starts_its_own_codebook():
 
 
 def test_tuning_takes_no_longer_for_near_copies_of_its_frames():
-    solver, picture = build(compose([])["solver"]), Picture(scene(), (320, 240))
+    solver, picture = build(compose(["dataset=mall"])["solver"]), Picture(scene(), (320, 240))
     frames = [LabelledFrame("", lambda _: picture, n % 7) for n in range(100)]
 
     def steps(start, repeats):

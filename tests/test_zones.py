@@ -21,6 +21,11 @@ def zones_of(text, name="zones.yaml"):
     return read_zones(Path(name))
 
 
+@pytest.mark.parametrize("name", ["вход", "门厅 №1", "Ω≈ç"])
+def test_a_short_file_in_utf_8_is_not_taken_for_another_encoding(name):
+    assert list(zones_of(f"{name}: [[0, 0], [9, 0], [0, 9]]\n").polygons) == [name]
+
+
 @given(st.floats(0.01, 0.99), st.floats(0.01, 0.99), st.integers(1, 30), st.integers(1, 30))
 def test_zones_that_tile_the_frame_sum_to_its_count(x, y, rows, columns):
     corners = [(0, 0), (1, 0), (1, 1), (0, 1)]

@@ -116,7 +116,11 @@ def read_bytes(path: Path) -> bytes:
 def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    text = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    content = read_bytes(path)
+    # Valid UTF-8 is never a guess: on a short file, the library may prefer Windows-1252.
+    if b"\0" not in content and content.decode(errors="ignore").encode() == content:
+        return content.decode("utf-8-sig")
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise InputError(f"{path}: not a text file; save it as UTF-8")
     return str(text)

@@ -51,11 +51,9 @@ def zone_file(outlines: Sequence[Outline], size: Size) -> bytes:
             raise InputError(f'The name "{name}" is taken; choose another.')
         listed = [[_plain(x), _plain(y)] for x, y in points]
         document[name] = {"line": listed, "inside": _inside(points, size)} if is_line else listed
-    # A short file of rare letters can be taken for another encoding, and escapes cannot.
-    for unicode in (True, False):
-        content = "".join(_entry(*each, unicode) for each in document.items()).encode()
-        if _names_in(content, size) == [outline.name for outline in outlines]:
-            return content
+    content = "".join(_entry(*each) for each in document.items()).encode()
+    if _names_in(content, size) == [outline.name for outline in outlines]:
+        return content
     raise InputError("A zone file cannot hold that name; choose another.")
 
 
@@ -88,10 +86,10 @@ def untangled(corners: Corners) -> Corners:
     return _rounded(shapely.multipoints(ring).convex_hull.exterior.coords[:-1])
 
 
-def _entry(name: str, value: Any, unicode: bool) -> str:
+def _entry(name: str, value: Any) -> str:
     """One line for each shape, as a person would type it."""
     dump: Callable[..., Any] = partial(
-        yaml.safe_dump, width=math.inf, sort_keys=False, allow_unicode=unicode
+        yaml.safe_dump, width=math.inf, sort_keys=False, allow_unicode=True
     )
     is_plain = re.fullmatch(r"[a-z][\w -]*", name, re.I | re.A) and yaml.safe_load(name) == name
     key = name if is_plain else dump(name, default_style='"').strip()
