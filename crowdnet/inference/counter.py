@@ -145,17 +145,26 @@ class Counter:
         self.mounting = Mounting.of(rotate, aspect)
         self.model = ModelFile.read(READY / "model.onnx" if model is None else Path(model))
         self.device, self.check = device, PictureCheck(View(self.model.description.landmarks))
-        self.zones: Zones | None = None
-        if zones is not None:
-            from crowdnet.scene.zone_files import read_zones
-
-            if not self.model.has_density:
-                raise InputError(
-                    f"{model}: zones need a map of people, and this model counts the frame as a "
-                    "whole; train one with the default encoder and head"
-                )
-            self.zones = replace(read_zones(Path(zones)), aspect=self.mounting.aspect)
+        self.model_name = str(model)
+        self.zones = None if zones is None else self._read_zones(Path(zones))
         self._open()
+
+    def for_view(self, zones: Path | None, mounting: Mounting) -> "Counter":
+        """A counter for another camera, which shares this one's network."""
+        other = object.__new__(type(self))  # a copy would open a runtime of its own
+        vars(other).update(vars(self), mounting=mounting, check=PictureCheck(self.check.view))
+        other.zones = None if zones is None else other._read_zones(zones)
+        return other
+
+    def _read_zones(self, path: Path) -> "Zones":
+        from crowdnet.scene.zone_files import read_zones
+
+        if not self.model.has_density:
+            raise InputError(
+                f"{self.model_name}: zones need a map of people, and this model counts the frame "
+                "as a whole; train one with the default encoder and head"
+            )
+        return replace(read_zones(path), aspect=self.mounting.aspect)
 
     def _open(self) -> None:
         self.runtime = open_runtime(self.model.content, self.device, self.model.description.exact)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 from crowdnet.addresses import has_scheme, is_address, redact
 from crowdnet.errors import InputError
@@ -23,7 +23,17 @@ if TYPE_CHECKING:
     from crowdnet.media.live import Feed
     from crowdnet.media.video import VideoFrame
 
-Source: TypeAlias = "Path | Feed | InputError"
+
+class Video(Protocol):
+    """What is needed of a `Feed`, for a caller that holds the connection itself."""
+
+    live: bool
+    metadata: dict[str, str]
+
+    def frames(self, every: int = 1) -> "Iterator[VideoFrame]": ...
+
+
+Source: TypeAlias = "Path | Feed | Video | InputError"
 """A file, an address that has answered, or why an input gave neither."""
 
 
@@ -66,7 +76,7 @@ def expand(inputs: Sequence[str]) -> list[Source]:
     sources: list[Source] = []
     unanswered: list[InputError] = []
     for place, text in enumerate(inputs, 1):
-        if not has_scheme(text) and not _is_webcam(text):
+        if not has_scheme(text) and not is_webcam(text):
             sources += _files(text)
             continue
         from crowdnet.media.live import Feed
@@ -133,7 +143,7 @@ def expected_frames(sources: Sequence[Source], every: int) -> int | None:
     return None
 
 
-def _is_webcam(text: str) -> bool:
+def is_webcam(text: str) -> bool:
     if re.fullmatch(r"[0-9]{1,2}", text):
         return not os.path.lexists(text)
     return bool(re.fullmatch(r"/dev/video[0-9]+", os.path.realpath(text)))

@@ -37,9 +37,9 @@ def creation_time(metadata: Mapping[str, str]) -> datetime | None:
 
 
 def recorded_at(video: Path) -> datetime | None:
-    from crowdnet.media.video import _open
+    from crowdnet.media.video import open_video
 
-    with suppress(InputError), _open(video) as container:
+    with suppress(InputError), open_video(video) as container:
         return creation_time(container.metadata)
     return None
 

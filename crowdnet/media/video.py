@@ -70,20 +70,20 @@ class VideoFrame:
 
 def read_video(path: Path, every: int = 1, name: str | None = None) -> Iterator[VideoFrame]:
     """Yield the frames that decode, then raise if some are missing or the file is cut off."""
-    with _open(path, name) as container:
+    with open_video(path, name) as container:
         yield from Decoder(container, name or str(path)).recording(container.demux(), every)
 
 
 def frames_in_header(path: Path) -> int:
     """0 where the header does not say."""
-    with suppress(InputError, IndexError), _open(path) as container:
+    with suppress(InputError, IndexError), open_video(path) as container:
         return container.streams.video[0].frames
     return 0
 
 
 def holds_video(path: Path) -> bool:
     """Judged by its content, for a file whose name does not tell."""
-    with suppress(InputError), _open(path) as container:
+    with suppress(InputError), open_video(path) as container:
         return container.format.name not in (*_NOT_FOOTAGE, *_PLAYLISTS) and any(
             av.stream.Disposition.attached_pic not in stream.disposition
             and stream.codec_context is not None
@@ -101,7 +101,7 @@ def open_container(address: str, **settings: Any) -> InputContainer:
     return container
 
 
-def _open(path: Path, name: str | None = None) -> InputContainer:
+def open_video(path: Path, name: str | None = None) -> InputContainer:
     try:
         # An absolute path cannot be taken for a protocol, as "cam:1.mp4" would be.
         return open_container(str(path.absolute()))

@@ -22,8 +22,9 @@ def shared_files() -> StaticFiles:
 
 def listen(port: int, host: str = "127.0.0.1") -> socket.socket:
     """Port 0 takes any free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port))
+        return socket.create_server((host, port), family=family)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise InputError(
