@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := runs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
-COUNTING := counting_install footage live outputs overlay rtsp status summary tracking zones
+COUNTING := counting_install footage live outputs overlay rtsp site_file status summary tracking zones
 
 .PHONY: demo test test-counting
 

@@ -156,6 +156,22 @@ def label(
         label.label(*chosen, frames, port, browser, overrides or ())
 
 
+@app.command()
+def serve(
+    site: Annotated[Path, Argument(metavar="SITE.yaml", help="The cameras, and where to report.")],
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs CROWDNET_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8780,
+    device: Device = "cpu",
+) -> None:
+    """Count many cameras all day, with a page, a history, alerts, MQTT and Prometheus."""
+    with exit_on_error():
+        from crowdnet.commands.serve import serve
+
+        serve(site, host, port, device)
+
+
 def _is_path(argument: str) -> bool:
     return Path(argument).exists() or not re.match(r"-|[^/]*=|~\w", argument)
 

@@ -89,7 +89,7 @@ def expand(inputs: Sequence[str]) -> list[Source]:
         if is_live(sources[-1]) and (place < len(inputs) or unanswered):
             raise InputError(
                 f"{sources[-1]}: a live source never ends, so nothing but recordings can go before "
-                "it, and nothing after it; run one `crowdnet count` for each camera"
+                "it, and nothing after it; run one `crowdnet count` for each camera, or `serve`"
             )
     return sources
 
