@@ -50,7 +50,8 @@ class Mqtt:
         client.reconnect_delay_set(1, LONGEST_PAUSE)
         client.max_queued_messages_set(_MOST_WAITING)
         client.on_connect, client.on_message = self._on_connect, self._on_message
-        client.on_connect_fail = lambda *_: self._report("cannot be reached")
+        failure = "cannot be reached" + ", or its certificate is not trusted" * is_secure
+        client.on_connect_fail = lambda *_: self._report(failure)
         client.on_disconnect = lambda *_: self._report("has closed the connection", first=True)
         port = parts.port or (8883 if is_secure else 1883)
         client.connect_async(parts.hostname or "", port, KEEPALIVE)
