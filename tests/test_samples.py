@@ -15,7 +15,7 @@ from crowdnet.media.geometry import Picture, working_size
 from crowdnet.model.backbones import luma
 from crowdnet.pipeline.config import compose
 from crowdnet.training.augment import GREY, RGB, Augmentation, empty_scene
-from crowdnet.training.calibration import calibrate
+from crowdnet.training.calibration import calibrate, later_drift
 from crowdnet.training.crop_labels import label_crop
 from crowdnet.training.datamodule import Batches, Crops, Schedule
 from crowdnet.training.gain import held_out_gain
@@ -208,3 +208,18 @@ def test_the_interval_and_the_distribution_agree(count, spread):
     assert abs(result.distribution.argmax() - count) <= 0.5
     assert result.distribution[labels < result.low].sum() <= 0.05
     assert result.distribution[labels > result.high].sum() <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("counts", "points", "held_out", "drift"),
+    [
+        (np.arange(40) * 7 % 11, None, False, 0),  # far apart in time
+        (np.arange(50) // 2, None, False, 0.08),  # one slow rise
+        (np.full(20, 6), None, False, 0.1),
+        (np.arange(50) // 2, np.zeros((0, 2)), False, 0.04),
+        (np.arange(400) * 7 % 11, None, True, 0.04),
+    ],
+)
+def test_labels_from_one_short_stretch_widen_the_interval(counts, points, held_out, drift):
+    frames = [LabelledFrame("", None, count, points) for count in counts]
+    assert later_drift(Split(frames, frames[:1] * held_out)) == pytest.approx(drift)

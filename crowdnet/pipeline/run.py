@@ -25,7 +25,7 @@ from crowdnet.pipeline.stored_config import as_stored
 from crowdnet.report.evaluation import count_frames, evaluate, summary
 from crowdnet.report.page import Report
 from crowdnet.report.verdict import Progress
-from crowdnet.training.calibration import calibrate
+from crowdnet.training.calibration import calibrate, later_drift
 from crowdnet.training.first_weights import better_of
 from crowdnet.training.gain import remove_bias
 from crowdnet.training.prediction import HeldOut
@@ -55,7 +55,7 @@ def run(config: Config, folder: RunFolder) -> dict[str, Any] | None:
             model, held_out, untrained = better_of(model, held_out, earlier, task.framing)
             truth = [frame.count for frame in held_out.frames]
             progress = Progress.of(untrained.counts, held_out.counts, truth, bool(data.test))
-        spread, drift = calibrate(*held_out, one_stretch=not trials)
+        spread, drift = calibrate(*held_out, later_drift(split))
         seen = pack_digests(split.train, earlier.description.trained_on if earlier else "")
         model.description = replace(model.description, spread=spread, drift=drift, trained_on=seen)
 

@@ -9,18 +9,18 @@ from scipy import stats
 
 from crowdnet.inference.intervals import LEVEL, unit_variance
 from crowdnet.labels.records import LabelledFrame
+from crowdnet.labels.splits import Split
 from crowdnet.training.prediction import Estimate
 
 MIN_SPREAD = 0.05
 DRIFTS = (0.0, 0.05, 0.1, 0.15, 0.2)
-LATER_DRIFT = 0.04
-"""The deviation of a camera's relative bias over time, which one stretch cannot measure."""
+LATER_DRIFT, MAX_DRIFT = 0.04, 0.1
 
 
 def calibrate(
-    frames: Sequence[LabelledFrame], estimates: Sequence[Estimate], one_stretch: bool = False
+    frames: Sequence[LabelledFrame], estimates: Sequence[Estimate], drift: float = 0.0
 ) -> tuple[float, float]:
-    """Return the spread and the drift. With several scenes they cover the worst one.
+    """Return the spread and the drift. One camera keeps `drift`; several scenes choose theirs.
 
     On a new scene the bias is proportional to the count, and the drift covers that. Covering it
     with the spread would also widen the intervals of a few clear people.
@@ -29,13 +29,28 @@ def calibrate(
     for frame, estimate in zip(frames, estimates, strict=True):
         scenes[frame.scene].append((frame.count, estimate))
     if len(scenes) == 1:
-        return max(MIN_SPREAD, _gaussian_spread(*scenes.values())), LATER_DRIFT * one_stretch
+        return max(MIN_SPREAD, _gaussian_spread(*scenes.values())), drift
 
     def width(pair: tuple[float, float]) -> float:
         return float(np.mean([np.log(estimate.result(*pair).deviation) for estimate in estimates]))
 
     pairs = [(max(_covering_spread(s, drift) for s in scenes.values()), drift) for drift in DRIFTS]
     return min(pairs, key=width)
+
+
+def later_drift(split: Split) -> float:
+    """The deviation of a camera's relative bias over time, which one stretch cannot measure.
+
+    Trial fits do measure it, if the frames are far enough apart for their counts to be unrelated.
+    From counts alone it is the larger the fewer different frames there were.
+    """
+    counts = np.array([frame.count for frame in split.train])
+    changes = np.diff(counts)
+    if not split.held_out and np.mean(changes**2) > 0.6 * counts.var():  # autocorrelation < 0.7
+        return 0.0
+    if any(frame.points is not None for frame in split.train):
+        return LATER_DRIFT
+    return float(np.clip(0.4 / np.sqrt(1 + np.count_nonzero(changes)), LATER_DRIFT, MAX_DRIFT))
 
 
 def effective_size(errors: np.ndarray) -> float:
