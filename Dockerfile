@@ -15,10 +15,15 @@ CMD ["--help"]
 # Counting alone, without torch: `docker build --target counting`.
 FROM base AS counting
 
-# hadolint ignore=DL3013
+# GROUP=summaries adds Polars. The libraries' own tests, and OpenVINO's other devices, are not used.
+ARG GROUP=counting
+# hadolint ignore=DL3003,DL3013
 RUN pip install --no-cache-dir "pip>=25.1" \
-    && pip install --no-cache-dir --group /src/pyproject.toml:counting \
-    && pip install --no-cache-dir --no-deps /src
+    && pip install --no-cache-dir --group "/src/pyproject.toml:${GROUP}" \
+    && pip install --no-cache-dir --no-deps /src \
+    && cd /usr/local/lib/python3.11/site-packages \
+    && find scipy matplotlib shapely -name tests -prune -exec rm -r {} + \
+    && rm -f openvino/libs/*_[gn]pu_*
 USER 1000
 
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RUN := runs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
-COUNTING := counting_install footage live outputs overlay rtsp site_file status summary tracking zones
+COUNTING := footage live outputs overlay rtsp site_file status summary tracking zones
 
 .PHONY: demo test test-counting
 
@@ -22,6 +22,8 @@ test-counting:
 	build/counting/bin/pip install "pip>=25.1"
 	build/counting/bin/pip install --group counting pytest pytest-xdist hypothesis
 	build/counting/bin/pip install --no-deps --editable .
+	build/counting/bin/pytest tests/test_counting_install.py
+	build/counting/bin/pip install --group summaries
 	build/counting/bin/pytest --numprocesses 2 $(COUNTING:%=tests/test_%.py)
 
 .venv/installed: pyproject.toml

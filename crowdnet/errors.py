@@ -35,9 +35,10 @@ def exit_on_error() -> Iterator[None]:
     except (InputError, DeviceError) as error:
         raise SystemExit(f"error: {error}") from None
     except ModuleNotFoundError as error:
+        wanted = "--group summaries" if error.name == "polars" else "."
         raise SystemExit(
             f"error: this needs {error.name}, which an install for counting alone lacks; "
-            "run `pip install .` in crowdnet's checkout"
+            f"run `pip install {wanted}` in crowdnet's checkout"
         ) from None
     except BrokenPipeError:
         raise

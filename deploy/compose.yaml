@@ -8,6 +8,7 @@ services:
     build:
       context: ..
       target: counting
+      args: { GROUP: summaries }
     command: [serve, site.yaml, --host, 0.0.0.0]
     env_file: ${SITE:?name the folder that holds site.yaml}/secrets.env
     ports:

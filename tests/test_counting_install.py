@@ -10,13 +10,14 @@ import pytest
 from editing import heads_in, post, state_at
 from helpers import ROOT, command, rows_of, save_scene, wait_until
 
-BLOCK = "import sys; sys.modules.update(dict.fromkeys(['torch', 'hydra', 'lightning']))"
+BLOCK = "import sys; sys.modules.update(dict.fromkeys(['torch', 'hydra', 'lightning', 'polars']))"
 WITHOUT_TRAINING = [sys.executable, "-c", f"{BLOCK}; from crowdnet.cli import app; app()"]
 
 
 def test_its_bounds_are_those_of_the_whole_install():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    assert set(project["dependency-groups"]["counting"]) < set(project["project"]["dependencies"])
+    counting, (_, *summaries) = project["dependency-groups"].values()
+    assert {*counting, *summaries} < set(project["project"]["dependencies"])
 
 
 def test_count_and_eval_work():
@@ -52,3 +53,8 @@ def test_label_works_and_its_train_step_says_what_to_install():
         finally:
             process.kill()
     assert heads_in("set_labels/0.json") == {(5, 5)}
+
+
+def test_summary_says_which_group_it_needs():
+    done = command("summary", "rows.csv", program=WITHOUT_TRAINING)
+    assert "pip install --group summaries" in done.stderr

@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, exit_on_error
 from crowdnet.service.history import WEEK
 from crowdnet.service.history_rows import Period
 from crowdnet.service.readings import Reading
@@ -37,6 +37,7 @@ def summary_page(period: Period) -> bytes:
         )
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        reason = reason.removeprefix("error: ")
         raise InputError(f"The summary could not be made ({reason}).")
     return done.stdout
 
@@ -87,5 +88,6 @@ if __name__ == "__main__":
     if sys.platform != "win32":
         os.nice(5)
     path, camera, start, end = json.load(sys.stdin)
-    page = render_period(Period(Path(path), camera, start, end))
+    with exit_on_error():
+        page = render_period(Period(Path(path), camera, start, end))
     sys.stdout.buffer.write(page.encode("utf-8", "replace"))
