@@ -27,6 +27,7 @@ keep_better_start: true # keep those weights if they beat the trained ones on he
 int8: true # export in int8, if that moves the counts of held-out frames by under 1%; or always
 
 short_side: null # the working size in pixels; null chooses it from the data
+area: 0 # a frame with fewer pixels than this at that size is enlarged until it has them
 steps: null # of gradient descent; null chooses them from the data
 grid: null # cells a side, for the encoders with words; null gives cells of 16 pixels
 

@@ -197,6 +197,7 @@ def test_the_gain_removes_a_clear_bias_and_leaves_chance_alone():
     noise = np.tile([3.0, -3.0], 20)
     assert held_out_gain(frames, 27 + noise) == pytest.approx(30 / 27, abs=0.005)
     assert held_out_gain(frames, 29.8 + noise) == 1
+    assert held_out_gain(frames, 29 + noise, drift=0.04) == 1 < held_out_gain(frames, 29 + noise)
 
 
 @given(st.floats(0, 20_000), st.floats(0.05, 3))
@@ -223,3 +224,9 @@ def test_the_interval_and_the_distribution_agree(count, spread):
 def test_labels_from_one_short_stretch_widen_the_interval(counts, points, held_out, drift):
     frames = [LabelledFrame("", None, count, points) for count in counts]
     assert later_drift(Split(frames, frames[:1] * held_out)) == pytest.approx(drift)
+
+
+def test_squarer_frames_are_enlarged_to_the_area_of_a_wide_one():
+    shapes = [(1920, 1080), (640, 480), (500, 500), (480, 640), (2560, 1080)]
+    sizes = [(960, 544), (832, 624), (720, 720), (624, 832), (1296, 544)]
+    assert [working_size(shape, 544, 544 * 960) for shape in shapes] == sizes

@@ -13,6 +13,7 @@ from helpers import train
 
 from crowdnet import Counter, CrowdModule
 from crowdnet.commands.export import export_checkpoint
+from crowdnet.datasets import demo
 from crowdnet.inference.model_file import READY
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.names import stable_name
@@ -63,6 +64,13 @@ def test_earlier_exports_count_as_they_did_and_can_be_written_again(name, expect
     export_checkpoint(STORED / f"{name}.ckpt", Path("again.onnx"))
     assert Counter("again.onnx")(TILED).count == pytest.approx(result.count, abs=error)
     assert (b"QuantizeLinear" in Path("again.onnx").read_bytes()) == name.startswith("int8")
+
+
+def test_a_gated_int8_model_counts_as_it_did(tmp_path):
+    """The figures are those of release 0.3.0, which sees nobody in the pattern."""
+    frame = demo.read(tmp_path, 1, 0).train[0].read(None).pixels
+    assert count_of(STORED / "ready-0.3.0.ckpt", frame.copy()) == pytest.approx(14.674, rel=0.01)
+    assert Counter(STORED / "ready-0.3.0.onnx")(frame).count == pytest.approx(16.72, rel=0.05)
 
 
 def test_no_stored_name_is_ever_dropped():

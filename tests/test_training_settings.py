@@ -101,6 +101,17 @@ def test_tuning_takes_no_longer_for_near_copies_of_its_frames():
     assert steps(Start.NOTHING, 4) == pytest.approx(2 * steps(Start.NOTHING, 1), abs=1)
 
 
+@pytest.mark.parametrize(
+    ("frames", "anchor", "rate"), [(20, 0.3, 8e-5), (260, 0.075, 1.6e-4), (6500, 0.003, 3e-4)]
+)
+def test_many_counts_free_a_fit_from_its_start(frames, anchor, rate):
+    solver, picture = build(compose(["dataset=mall"])["solver"]), Picture(scene(), (320, 240))
+    split = Split([LabelledFrame("", lambda _: picture, n % 7) for n in range(frames)], [])
+    task = SimpleNamespace(start=Start.WHOLE, framing=Framing(96, None), seed=0, loss=None)
+    settings = solver._module(None, split, task, *solver.plan(split, task, is_trial=False)).hparams
+    assert (settings.anchor_weight, settings.rate) == pytest.approx((anchor, rate))
+
+
 def test_deeplabv3_learns_its_batch_norm_from_one_frame():
     assert DeepLabV3().train()(torch.rand(1, 3, 64, 64)).isfinite().all()
 

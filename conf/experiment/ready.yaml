@@ -7,6 +7,7 @@ defaults:
 start: pretrained
 keep_better_start: false # one mean over all scenes would judge by the crowds alone
 short_side: 544
+area: 522240 # that of a 16:9 frame
 int8: false
 steps: 20000
 solver:

@@ -9,7 +9,7 @@ int8: always # on new scenes it moves counts by over 1%, but adds no error
 backbone:
   frozen: true
 augment:
-  zoom: [0.8, 1.2]
+  zoom: [0.85, 1.35]
   mosaic: 0.0
   turn: 0.0
 dataset:

@@ -23,7 +23,8 @@ crop_size: 384 # large, to hold a cell's receptive field
 frames: 2 # a step, from frames with only a count
 weight_decay: 0.02
 count_weight: 1.0 # of the count's loss, beside that of the points
-anchor_weight: 0.3 # from counts alone: the charge for new people where nothing moves
+anchor_weight: 0.3 # from counts alone: the penalty on new people where nothing moves
+anchor_frames: 65 # with n times as many different counts, it is divided by n, and the rate grows by root n
 phantom_weight: 0.0 # what the gate is charged extra for someone who is not there
 freeze: [] # parts of the network that do not learn, such as encoder or backbone.stages.0
 match_mean: true # scale the count so that whole training frames add up to their labels

@@ -10,7 +10,7 @@ import openvino as ov
 from crowdnet.errors import InputError
 from crowdnet.media.geometry import Picture, Pixels, Size, resize
 
-FORMAT = 2
+FORMAT = 3
 READY = Path(__file__).parents[1] / "ready"
 UNSEALED = "0" * 64
 
@@ -33,11 +33,13 @@ class Description:
     """The signature of the one view that it was trained on. A model of many views has none."""
     drift: float = 0.0
     """The standard deviation that a new scene adds, as a share of the count."""
+    area: int = 0
+    """The fewest pixels at the working size. It lets a 4:3 frame take a 16:9 one's time."""
 
     def fit(self, picture: Picture) -> Pixels:
         """A frame at the working size."""
         if self.view is None:
-            return picture.at(self.short_side)
+            return picture.at(self.short_side, self.area)
         return resize(picture.pixels, (self.view[0], self.view[1]))
 
     def metadata(self) -> dict[str, str]:

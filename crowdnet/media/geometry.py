@@ -28,9 +28,13 @@ def size_of(pixels: NDArray[np.generic]) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 
-def working_size(size: Size, short_side: int) -> Size:
-    """Scale a frame's shorter side to `short_side`, keeping its shape to the nearest cell."""
+def working_size(size: Size, short_side: int, area: int = 0) -> Size:
+    """Scale a frame's shorter side to `short_side`, keeping its shape to the nearest cell.
+
+    A frame that would then have fewer than `area` pixels is enlarged until it has them.
+    """
     scale = short_side / max(min(size), max(size) / MAX_ASPECT)
+    scale = max(scale, (area / (size[0] * size[1])) ** 0.5)
     width, height = (max(2, round(side * scale / CELL)) * CELL for side in size)
     return width, height
 
@@ -66,6 +70,6 @@ class Picture:
     still: bool = False
     """Whether nothing in its video has moved for a long time."""
 
-    def at(self, short_side: int) -> Pixels:
+    def at(self, short_side: int, area: int = 0) -> Pixels:
         """The pixels at a working size."""
-        return resize(self.pixels, working_size(self.size, short_side))
+        return resize(self.pixels, working_size(self.size, short_side, area))

@@ -69,14 +69,14 @@ def prepare(
         side = config["short_side"] or choose_short_side(split.train, data.region, earlier)
         if not isinstance(side, int) or not 2 * CELL <= side <= MAX_SHORT_SIDE:
             raise InputError(f"short_side is from {2 * CELL} to {MAX_SHORT_SIDE} whole pixels")
-        framing = Framing(side, data.region)
+        framing = Framing(side, data.region, config["area"])
         start_encoder(network, start, split.train, data, framing, config["seed"])
         description = _described(data.train, framing, exact=network.encoder.reads_pixels)
         model = Model(network, architecture, description)
         if is_first_rank():
             model.save(folder.start)
     task = Task(
-        Framing(model.description.short_side, data.region),
+        Framing(model.description.short_side, data.region, model.description.area),
         build(config.get("loss")) or loss_for(network.head),
         start,
         folder.progress,
@@ -137,9 +137,10 @@ def _load_start(
 def _described(frames: Sequence[LabelledFrame], framing: Framing, exact: bool) -> Description:
     """A region or a background ties a model to frames of one shape."""
     side, region = framing.short_side, None
-    pictures = [frame.read(side).at(side) for frame in evenly_spaced(frames, 32)]
+    pictures = [frame.read(side).at(side, framing.area) for frame in evenly_spaced(frames, 32)]
     size = size_of(pictures[0])
     if framing.region is not None and framing.region.min() < 1:
         region = region_cells(framing.region, size).astype(float).round(4).tolist()
     view = size if region or exact else None
-    return Description(side, 1.0, view, region, exact, landmarks=learn_view(pictures))
+    landmarks = learn_view(pictures)
+    return Description(side, 1.0, view, region, exact, landmarks=landmarks, area=framing.area)

@@ -49,7 +49,7 @@ def run(config: Config, folder: RunFolder) -> dict[str, Any] | None:
 
         # Other scenes may judge a model, but nothing in it may be fitted to their labels.
         if model.network.encoder.additive and not data.validation:
-            held_out = remove_bias(model.network, held_out)
+            held_out = remove_bias(model.network, held_out, later_drift(split))
         progress = None
         if earlier and config["keep_better_start"]:
             model, held_out, untrained = better_of(model, held_out, earlier, task.framing)

@@ -57,6 +57,7 @@ def resumed_config(folder: RunFolder, given: Config, typed: Sequence[str]) -> Co
 
 def _migrate(stored: Config, folder: RunFolder) -> None:
     """Give a run that an earlier release began the settings that it ran under."""
+    stored.setdefault("area", 0)
     if "callbacks" in stored:
         return
     backbone, dataset = stored["backbone"], stored["dataset"]

@@ -63,6 +63,7 @@ class GradientDescent(Solver):
     count_weight: float = 1.0
     phantom_weight: float = 0.0
     anchor_weight: float = 0.0
+    anchor_frames: float = math.inf
     match_mean: bool = True
     merge_repeats: bool = False
     later_rate: float = 3.0
@@ -122,7 +123,7 @@ class GradientDescent(Solver):
             gain.start_at_mean(network, task.framing, split.train)
         for name in (*self.freeze, *["backbone"] * task.frozen_backbone):
             network.get_submodule(name).requires_grad_(False)
-        module = self._module(model, task, recipe, schedule)
+        module = self._module(model, split, task, recipe, schedule)
         sampler = self._sampler(network, split, task, anchored=bool(module.anchor))
         title = "Training" if fold is None else f"Trial fit {fold + 1} of {self.folds}"
         arguments = {
@@ -152,9 +153,16 @@ class GradientDescent(Solver):
         history: History = read_checkpoint(saved)["history"] if saved.exists() else []
         return history
 
-    def _module(self, model: Model, task: Task, recipe: Recipe, schedule: Schedule) -> CrowdModule:
+    def _module(
+        self, model: Model, split: Split, task: Task, recipe: Recipe, schedule: Schedule
+    ) -> CrowdModule:
         cold, tuning = self.rate or recipe.rate, self.rate or recipe.tuning_rate
         anchored = task.start is Start.WHOLE and schedule.shares[1] > 0
+        # The start is a prior, which gives way as the evidence grows.
+        different = sum(1 for _ in groupby(frame.count for frame in split.train))
+        freedom = max(1, different / self.anchor_frames)
+        if anchored and not schedule.shares[0]:
+            tuning = min(cold, tuning * freedom**0.5)
         return CrowdModule(
             model,
             task.loss,
@@ -165,7 +173,7 @@ class GradientDescent(Solver):
             fix_norm_after=self.fix_norm_after if schedule.fix_norm_at else 0,
             count_weight=self.count_weight,
             phantom_weight=self.phantom_weight,
-            anchor_weight=self.anchor_weight if anchored else 0,
+            anchor_weight=self.anchor_weight / freedom if anchored else 0,
         )
 
     def _sampler(self, network: CrowdNet, split: Split, task: Task, anchored: bool) -> Sampler:

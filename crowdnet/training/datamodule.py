@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from crowdnet.labels.records import LabelledFrame
 from crowdnet.labels.splits import Split
@@ -90,33 +90,19 @@ class CrowdData(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         assert self.trainer
         length, done = self.batches.schedule.steps_per_round, self.trainer.current_epoch
-        place = self.trainer.global_rank, self.trainer.world_size
-        steps = range(done * length, (done + 1) * length)
-        return self._loader(self.batches.step, [(step, *place) for step in steps])
+        rank, ranks = self.trainer.global_rank, self.trainer.world_size
+        make = partial(self.batches.step, rank=rank, ranks=ranks)
+        return self._loader(make, range(done * length, (done + 1) * length))
 
     def val_dataloader(self) -> DataLoader[Any]:
         assert self.trainer
         rank, ranks = self.trainer.global_rank, self.trainer.world_size
-        indices = [(first + rank,) for first in range(0, len(self.batches.held_out), ranks)]
+        indices = range(rank, len(self.batches.held_out) + rank, ranks)
         return self._loader(self.batches.validation_frame, indices)
 
-    def _loader(
-        self, make: Callable[..., Any], calls: Sequence[tuple[int, ...]]
-    ) -> DataLoader[Any]:
+    def _loader(self, make: Callable[..., Any], numbers: Any) -> DataLoader[Any]:
         cv2.setNumThreads(0)  # its threads would fight torch's for the same cores
-        return DataLoader(_Calls(make, calls), batch_size=None, num_workers=self.workers)
-
-
-@dataclass(frozen=True)
-class _Calls(Dataset[Any]):
-    make: Callable[..., Any]
-    calls: Sequence[tuple[int, ...]]
-
-    def __len__(self) -> int:
-        return len(self.calls)
-
-    def __getitem__(self, index: int) -> Any:
-        return self.make(*self.calls[index])
+        return DataLoader(numbers, batch_size=None, collate_fn=make, num_workers=self.workers)
 
 
 def _shuffled(frames: Sequence[LabelledFrame], number: int, seed: int) -> LabelledFrame:

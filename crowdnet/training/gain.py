@@ -15,6 +15,8 @@ from crowdnet.training.prediction import HeldOut, encode, predict
 from crowdnet.training.samples import Framing
 
 MAX_SHIFT = 15.0
+USUAL_GAIN = 1.025
+"""A network overfits to the heads that it trained on, so it counts later frames this much low."""
 
 
 def gain_to(wanted: ArrayLike, counts: ArrayLike) -> float:
@@ -52,18 +54,21 @@ def match_mean(network: CrowdNet, framing: Framing, frames: Sequence[LabelledFra
     apply_gain(network, gain_to([frame.count for frame in frames], counts))
 
 
-def held_out_gain(frames: Sequence[LabelledFrame], counts: Sequence[float]) -> float:
+def held_out_gain(frames: Sequence[LabelledFrame], counts: ArrayLike, drift: float = 0.0) -> float:
     """The factor that removes the bias, shrunk towards 1 by the bias's standard error.
 
-    A network overfits to the people that it trained on, so it counts new frames low.
+    That includes the `drift`, since one stretch's bias need not be that of the next.
     """
-    errors = np.array(counts) - [frame.count for frame in frames]
-    bias, chance = errors.mean(), errors.var() / effective_size(errors)
+    errors, mean = np.array(counts) - [frame.count for frame in frames], np.mean(np.array(counts))
+    bias, chance = errors.mean(), errors.var() / effective_size(errors) + (drift * mean) ** 2
     certain = bias * max(0, 1 - chance / (bias**2 + 1e-12))
-    return float(np.clip(1 - certain / (np.mean(counts) + 1e-6), 0.75, 1.33))
+    return float(np.clip(1 - certain / (mean + 1e-6), 0.75, 1.33))
 
 
-def remove_bias(network: CrowdNet, held_out: HeldOut) -> HeldOut:
-    gain = held_out_gain(held_out.frames, held_out.counts)
+def remove_bias(network: CrowdNet, held_out: HeldOut, drift: float) -> HeldOut:
+    """Where the bias drifts, the held-out frames only correct the usual gain."""
+    has_points = any(frame.points is not None for frame in held_out.frames)
+    usual = USUAL_GAIN if drift and has_points else 1
+    gain = usual * held_out_gain(held_out.frames, np.multiply(usual, held_out.counts), drift)
     apply_gain(network, gain)
     return HeldOut(held_out.frames, [estimate.scaled(gain) for estimate in held_out.estimates])

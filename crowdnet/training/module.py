@@ -52,8 +52,8 @@ class CrowdModule(LightningModule):
         super().__init__()
         self.save_hyperparameters(ignore=["model", "loss"])
         self.model = replace(model or Model.load(READY / "model.ckpt"))
-        if short_side:
-            self.model.description = replace(self.model.description, short_side=short_side)
+        if short_side and short_side != self.model.description.short_side:
+            self.model.description = replace(self.model.description, short_side=short_side, area=0)
         self.network = self.model.network
         self.count_loss = loss or loss_for(self.network.head)
         self.point_loss, self.anchor_loss = PointLoss(phantom_weight), AnchorLoss()

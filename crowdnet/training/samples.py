@@ -91,9 +91,10 @@ class Framing:
 
     short_side: int
     region: Floats | None
+    area: int = 0
 
     def whole(self, picture: Picture, count: float) -> Sample:
-        pixels = picture.at(self.short_side)
+        pixels = picture.at(self.short_side, self.area)
         region = None if self.region is None else region_cells(self.region, size_of(pixels))
         return Sample(pixels, count, region)
 
