@@ -199,7 +199,7 @@ def test_wrong_and_damaged_models_are_refused(model):
         Path(name).write_bytes(damaged)
         with pytest.raises(InputError, match=f"{name}: not a crowdnet model"):
             Counter(name)
-    Path("newer").write_bytes(content.replace(b'"format":2', b'"format":9'))
+    Path("newer").write_bytes(content.replace(b'"format":3', b'"format":9'))
     with pytest.raises(InputError, match="upgrade crowdnet"):
         Counter("newer")
     with pytest.raises(InputError, match="crowdnet export"):

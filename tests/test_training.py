@@ -17,7 +17,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import QUICK, ROOT, TINY, command, merged, pixels_of, rows_of, scene, train
+from helpers import QUICK, ROOT, TINY, command, merged, pixels_of, rows_of, train
 
 from crowdnet import Counter, InputError
 from crowdnet.commands.export import export_checkpoint
@@ -276,7 +276,8 @@ def test_the_bare_ucsd_command_on_the_full_layout(tmp_path):
     assert "always guessing the mean" in done.stderr
     (run,) = Path("runs").iterdir()
     assert metrics_of(run)["test"]["frames"] == 18
-    result = Counter(run / "model.onnx")(scene(size=(128, 96)))
+    result = Counter(run / "model.onnx")(next((tmp_path / "sets").rglob("*.png")))
+    assert result.density.any()
     assert not result.density[:, result.density.shape[1] // 2 + 1 :].any()
     with pytest.raises(InputError, match="another shape"):
         Counter(run / "model.onnx")(np.zeros((128, 96, 3), np.uint8))

@@ -58,7 +58,7 @@ def test_steps_are_obeyed_in_every_experiment(experiment):
 
 def test_a_start_that_is_kept_works_at_the_size_that_was_asked_for(demo_run, caplog):
     start = [f"start={demo_run / 'model.ckpt'}", "solver.rate=0.02", "short_side=304"]
-    train("run", *start, "dataset.train_frames=8")
+    train("run", *start, "dataset.train_frames=20", "validation.share=0.4")
     assert "keeps its first weights" in caplog.text
     assert Counter("run/model.onnx").model.description.short_side == 304
 
