@@ -43,8 +43,6 @@ def main():
             shown = (moves.mean(), np.median(np.abs(moves)), np.abs(moves).max())
             rows.append((name, *(f"{value:.1%}" for value in shown)))
     print(table(["Saved as", "Mean shift", "Median change", "Largest change"], rows))
-    blanks = [counter(np.full((480, 640, 3), level, np.uint8)).count for level in (0, 128, 255)]
-    print(f"\n{len(images)} frames. Black, grey and white frames count up to {max(blanks):.2f}.")
 
 
 if __name__ == "__main__":
