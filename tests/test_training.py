@@ -23,8 +23,9 @@ from crowdnet import Counter, InputError
 from crowdnet.commands.export import export_checkpoint
 from crowdnet.datasets import demo
 from crowdnet.model.checkpoint import Model
+from crowdnet.model.names import find
 from crowdnet.pipeline import entry
-from crowdnet.pipeline.config import CONF, build, compose, find, specs
+from crowdnet.pipeline.config import CONF, build, compose, specs
 from crowdnet.pipeline.stored_config import as_stored
 from crowdnet.report.metrics import score
 from crowdnet.training.prediction import predict

@@ -1,6 +1,7 @@
 """Choose frames to hold out. Neighbouring frames are near copies, so always whole runs."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -37,6 +38,11 @@ def cross_splits(frames: Sequence[LabelledFrame], folds: int, runs: int) -> list
     pictures, picture = np.unique(_first_copies(frames), return_inverse=True)
     fold = fold_numbers(len(pictures), folds, runs)[picture]
     return [Split(_where(frames, fold != n), _where(frames, fold == n)) for n in np.unique(fold)]
+
+
+def different_frames(frames: Sequence[LabelledFrame]) -> int:
+    """Consecutive frames with one count are near copies, so they are taken as one."""
+    return sum(1 for _ in groupby(frame.count for frame in frames))
 
 
 def fold_numbers(length: int, folds: int, runs: int = 1) -> np.ndarray:

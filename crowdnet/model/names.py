@@ -1,6 +1,8 @@
 """The names by which checkpoints and configs store a class, and which of them may be imported."""
 
+import pkgutil
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from crowdnet.errors import InputError
 
@@ -8,6 +10,13 @@ from crowdnet.errors import InputError
 def stable_name(path: str) -> str:
     """Name a class of crowdnet's without its module, and a data set's `read` by its module."""
     return path.removesuffix(".read").rpartition(".")[2] if path.startswith("crowdnet.") else path
+
+
+def find(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot import {path} ({error}); is it on PYTHONPATH?") from None
 
 
 def refuse_strangers(names: Iterable[object], allowed: Collection[str], file: object) -> None:

@@ -1,12 +1,11 @@
 """Build a network from its architecture, which names each stage in a way that can be stored."""
 
-import pkgutil
 from typing import Any, TypedDict
 
 import torch
 
-from crowdnet.errors import InputError
 from crowdnet.model import backbones, encoders, handcrafted, heads, segmentation
+from crowdnet.model.names import find
 from crowdnet.model.network import CrowdNet
 
 STAGES: dict[str, type] = {
@@ -34,11 +33,7 @@ def build_network(architecture: Architecture) -> CrowdNet:
     def build(stage: dict[str, Any], **sizes: int) -> Any:
         arguments = dict(stage)
         name = arguments.pop("class")
-        try:
-            made = STAGES.get(name) or pkgutil.resolve_name(name)
-        except (ImportError, AttributeError) as error:
-            raise InputError(f"cannot import {name} ({error}); is it on PYTHONPATH?") from None
-        return made(**arguments, **sizes)
+        return (STAGES.get(name) or find(name))(**arguments, **sizes)
 
     backbone = build(architecture["backbone"])
     encoder = build(architecture["encoder"], attributes=backbone.attributes, stride=backbone.stride)

@@ -1,6 +1,5 @@
 """Compose a config, and turn its plain values into objects."""
 
-import pkgutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -10,6 +9,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 from crowdnet.errors import InputError
+from crowdnet.model.names import find
 
 Config = dict[str, Any]
 
@@ -29,13 +29,6 @@ def compose(overrides: Sequence[str]) -> Config:
 
 def plain(composed: DictConfig) -> Config:
     return cast(Config, OmegaConf.to_container(composed, resolve=True))
-
-
-def find(target: str) -> Any:
-    try:
-        return pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import {target} ({error}); is it on PYTHONPATH?") from None
 
 
 def build(node: Any) -> Any:

@@ -18,10 +18,10 @@ from crowdnet.media.view import learn_view
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.encoders import CellEncoder
 from crowdnet.model.losses import loss_for
-from crowdnet.model.names import stable_name
+from crowdnet.model.names import find, stable_name
 from crowdnet.model.network import CrowdNet
 from crowdnet.model.stages import Architecture, build_network
-from crowdnet.pipeline.config import Config, allowed, build, find
+from crowdnet.pipeline.config import Config, allowed, build
 from crowdnet.pipeline.data import supervised
 from crowdnet.pipeline.folder import RunFolder, is_first_rank
 from crowdnet.solvers.solver import Solver, Task

@@ -47,15 +47,16 @@ def run(config: Config, folder: RunFolder) -> dict[str, Any] | None:
             return None
         held_out = trials or HeldOut(split.held_out, solver.predict(model, split.held_out, task))
 
+        drift = later_drift(split)
         # Other scenes may judge a model, but nothing in it may be fitted to their labels.
         if model.network.encoder.additive and not data.validation:
-            held_out = remove_bias(model.network, held_out, later_drift(split))
+            held_out = remove_bias(model.network, held_out, drift)
         progress = None
         if earlier and config["keep_better_start"]:
             model, held_out, untrained = better_of(model, held_out, earlier, task.framing)
             truth = [frame.count for frame in held_out.frames]
             progress = Progress.of(untrained.counts, held_out.counts, truth, bool(data.test))
-        spread, drift = calibrate(*held_out, later_drift(split))
+        spread, drift = calibrate(*held_out, drift)
         seen = pack_digests(split.train, earlier.description.trained_on if earlier else "")
         model.description = replace(model.description, spread=spread, drift=drift, trained_on=seen)
 

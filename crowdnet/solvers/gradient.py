@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from crowdnet.errors import InputError
-from crowdnet.labels.splits import Split, evenly_spaced
+from crowdnet.labels.splits import Split, different_frames, evenly_spaced
 from crowdnet.media.geometry import CELL, working_size
 from crowdnet.model.checkpoint import Model, read_checkpoint
 from crowdnet.model.network import CrowdNet
@@ -159,8 +159,7 @@ class GradientDescent(Solver):
         cold, tuning = self.rate or recipe.rate, self.rate or recipe.tuning_rate
         anchored = task.start is Start.WHOLE and schedule.shares[1] > 0
         # The start is a prior, which gives way as the evidence grows.
-        different = sum(1 for _ in groupby(frame.count for frame in split.train))
-        freedom = max(1, different / self.anchor_frames)
+        freedom = max(1, different_frames(split.train) / self.anchor_frames)
         if anchored and not schedule.shares[0]:
             tuning = min(cold, tuning * freedom**0.5)
         return CrowdModule(

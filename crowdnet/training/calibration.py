@@ -9,7 +9,7 @@ from scipy import stats
 
 from crowdnet.inference.intervals import LEVEL, unit_variance
 from crowdnet.labels.records import LabelledFrame
-from crowdnet.labels.splits import Split
+from crowdnet.labels.splits import Split, different_frames
 from crowdnet.training.prediction import Estimate
 
 MIN_SPREAD = 0.05
@@ -50,7 +50,7 @@ def later_drift(split: Split) -> float:
         return 0.0
     if any(frame.points is not None for frame in split.train):
         return LATER_DRIFT
-    return float(np.clip(0.4 / np.sqrt(1 + np.count_nonzero(changes)), LATER_DRIFT, MAX_DRIFT))
+    return float(np.clip(0.4 / np.sqrt(different_frames(split.train)), LATER_DRIFT, MAX_DRIFT))
 
 
 def effective_size(errors: np.ndarray) -> float:
