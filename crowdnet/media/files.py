@@ -133,6 +133,15 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
 
 
+def stamp_of(file: Path) -> tuple[int, int] | None:
+    """It changes when the file is written. None for a file that is missing or out of reach."""
+    try:
+        state = file.stat()
+    except OSError:
+        return None
+    return state.st_mtime_ns, state.st_size
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Write beside `path`, then rename, so that a kill leaves the old file or the new one."""
     partial = path.with_name(f".{path.name}.partial")

@@ -23,11 +23,13 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "JPEG200
 _SEQUENCES = (".gif", ".tif", ".tiff", ".webp", ".png", ".apng", ".avif")
 _REDUCED = {n: getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{n}") for n in (2, 4, 8)}
 
-AnyImage = str | os.PathLike[str] | Image.Image | NDArray[np.generic]
+AnyImage = str | os.PathLike[str] | Image.Image | NDArray[np.generic] | Picture
 
 
 def as_picture(image: AnyImage, short_side: int | None = None) -> Picture:
     """Accept a path, a PIL image or an array in RGB order."""
+    if isinstance(image, Picture):
+        return image
     if isinstance(image, str | os.PathLike):
         if has_scheme(name := os.fspath(image)):
             raise InputError(f"{redact(name)}: not a file; for a stream, use `crowdnet count`")

@@ -1,4 +1,4 @@
-"""A run's folder: the names of its files, and who may write them."""
+"""A run's folder: who may write to it, and when."""
 
 import json
 import os
@@ -18,6 +18,7 @@ from crowdnet.errors import InputError
 from crowdnet.media.files import write_atomically
 from crowdnet.report.page import Report, write_page
 from crowdnet.report.rows import CsvRows
+from crowdnet.report.run_files import RunFiles
 
 
 def is_first_rank() -> bool:
@@ -25,18 +26,7 @@ def is_first_rank() -> bool:
     return int(os.environ.get("RANK", os.environ.get("NODE_RANK", "0"))) == 0
 
 
-class RunFolder:
-    def __init__(self, path: str | Path) -> None:
-        self.path = path = Path(str(path)).expanduser()
-        self.config, self.metrics = path / "config.yaml", path / "metrics.json"
-        self.checkpoint, self.export = path / "model.ckpt", path / "model.onnx"
-        self.predictions, self.report = path / "predictions.csv", path / "report.html"
-        self.frames, self.progress = path / "frames", path / "progress"
-        self.start = self.progress / "start.ckpt"
-
-    def __str__(self) -> str:
-        return str(self.path)
-
+class RunFolder(RunFiles):
     @classmethod
     def claim(cls, wanted: str | Path | None, prefix: str = "") -> "RunFolder":
         """Make a folder that nothing else has written to."""

@@ -19,6 +19,7 @@ from crowdnet.inference.pace import SLOWEST
 from crowdnet.inference.sources import Frame
 from crowdnet.inference.watch import Plan, Watch
 from crowdnet.media import live
+from crowdnet.media.files import stamp_of
 from crowdnet.report.overlay_history import History
 from crowdnet.service.counters import Counters, check_capacity
 from crowdnet.service.readings import OFFLINE, Reading
@@ -55,7 +56,7 @@ class Camera:
     ) -> None:
         self.settings, self.name = settings, settings.name
         self._counters, self._turns, self._phase = counters, turns, phase
-        self._zones_stamp = self._stamp()
+        self._zones_stamp = stamp_of(settings.zones)
         self.counter = counters.for_camera(settings)
         check_capacity(settings, self.counter)
         self.problem, self.zones_problem, self.gap = CONNECTING, "", STARTING
@@ -115,7 +116,7 @@ class Camera:
 
     def reload_zones(self) -> None:
         """Follow the zone file, which the editor writes. A faulty one changes nothing."""
-        if (stamp := self._stamp()) == self._zones_stamp:
+        if (stamp := stamp_of(self.settings.zones)) == self._zones_stamp:
             return
         self._zones_stamp, self.zones_problem = stamp, ""
         try:
@@ -125,13 +126,6 @@ class Camera:
         except (InputError, OSError) as error:
             self.zones_problem = str(error)
             log.error("error: %s", error)
-
-    def _stamp(self) -> tuple[int, int] | None:
-        try:
-            state = self.settings.zones.stat()
-        except OSError:
-            return None
-        return state.st_mtime_ns, state.st_size
 
     def _run(self, pause: float) -> None:
         source = self.settings.source

@@ -15,7 +15,7 @@ from natsort import natsorted
 
 from crowdnet.errors import InputError
 from crowdnet.labels.labelme_file import read_heads, with_heads
-from crowdnet.media.files import is_image
+from crowdnet.media.files import is_image, stamp_of
 from crowdnet.media.geometry import Size
 from crowdnet.media.images import image_size
 from crowdnet.media.receipts import mark
@@ -124,7 +124,7 @@ class Frames:
     def __getitem__(self, key: str) -> Frame:
         with self.lock:
             frame = self._frames[key]
-            return frame if frame.stamp == _stamp(frame.label_file) else self._hold(frame)
+            return frame if frame.stamp == stamp_of(frame.label_file) else self._hold(frame)
 
     def add(self, draft: Draft, picture: Path | bytes) -> Frame:
         """Keep an image file or a JPEG. It replaces no file: a name that is taken gets a number."""
@@ -208,7 +208,7 @@ class Frames:
         return self._hold(frame)
 
     def _hold(self, frame: Frame) -> Frame:
-        if (stamp := _stamp(frame.label_file)) != frame.stamp:
+        if (stamp := stamp_of(frame.label_file)) != frame.stamp:
             frame = Frame(frame.image, frame.draft, stamp=stamp)
             try:
                 if stamp:
@@ -228,11 +228,3 @@ def _is_free_for(content: bytes, image: Path) -> bool:
     if image.is_file():
         return image.read_bytes() == content
     return not any(image.parent.glob(f"{image.stem}.*"))
-
-
-def _stamp(file: Path) -> tuple[int, int] | None:
-    try:
-        state = file.stat()
-    except FileNotFoundError:
-        return None
-    return state.st_mtime_ns, state.st_size

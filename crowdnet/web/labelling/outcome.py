@@ -12,8 +12,8 @@ from crowdnet.inference.counter import Counter, Result
 from crowdnet.labels.records import inside
 from crowdnet.media.geometry import Picture
 from crowdnet.media.images import read_image
+from crowdnet.report.run_files import RunFiles
 from crowdnet.web.labelling.frames import Frames
-from crowdnet.web.labelling.spotting import count
 
 
 def outcome(model: Path, frames: Frames) -> dict[str, Any]:
@@ -25,10 +25,10 @@ def outcome(model: Path, frames: Frames) -> dict[str, Any]:
     region = np.array(trained.model.description.region or [[1]], np.float32)
     by_name = {frame.image.name: frame for frame in frames.all()}
     rows: list[dict[str, Any]] = []
-    with model.with_name("predictions.csv").open(newline="", encoding="utf-8") as file:
+    with RunFiles(model.parent).predictions.open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
             if frame := by_name.get(Path(row["source"]).name):
-                before = _within(count(ready, read_image(frame.image)), region)
+                before = _within(ready(read_image(frame.image)), region)
                 scores = {"truth": round(float(row["truth"])), "after": float(row["count"])}
                 shown = {"id": frame.id, "title": frame.draft.title, "size": frame.draft.size}
                 if before:
@@ -49,8 +49,8 @@ def outcome(model: Path, frames: Frames) -> dict[str, Any]:
 
 def _pair(picture: Picture, ready: Counter, trained: Counter, region: Any) -> dict[str, Any] | None:
     try:
-        before = _within(count(ready, picture), region)
-        after = _within(count(trained, picture), np.ones((1, 1), np.float32))
+        before = _within(ready(picture), region)
+        after = _within(trained(picture), np.ones((1, 1), np.float32))
     except InputError:  # it has another shape than the view
         return None
     return {"size": picture.size, "before": before, "after": after} if before and after else None

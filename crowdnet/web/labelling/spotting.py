@@ -1,6 +1,5 @@
 """Ask a model about a frame: how busy it is, and where heads may be."""
 
-import copy
 import math
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdnet.errors import FrameError, InputError
+from crowdnet.errors import FrameError
 from crowdnet.inference.counter import Counter, Result
 from crowdnet.inference.points import Points
 from crowdnet.media.geometry import CELL, Picture, Size
@@ -44,13 +43,6 @@ def paired(ones: Points, others: Points, within: float) -> NDArray[np.intp]:
     return partners
 
 
-def count(counter: Counter, picture: Picture) -> Result:
-    outcome = counter.attempt([lambda _: picture], many=False)[0]
-    if isinstance(outcome, InputError):
-        raise outcome
-    return outcome
-
-
 class Spotter:
     """Uses a trained model on the view that it knows, and the ready model on any other."""
 
@@ -60,13 +52,13 @@ class Spotter:
         self.name = trained.parent.name if trained else ""
         description = self.ready.model.description
         side = round(ENLARGEMENT * description.short_side / CELL) * CELL
-        self.enlarged = copy.copy(self.ready)
+        self.enlarged = self.ready.for_view(None, self.ready.mounting)
         self.enlarged.model = replace(
             self.ready.model, description=replace(description, short_side=side)
         )
 
     def count(self, picture: Picture) -> Result:
-        return self._by_trained(picture) or count(self.ready, picture)
+        return self._by_trained(picture) or self.ready(picture)
 
     def peaks(self, picture: Picture) -> list[Peak]:
         """Far people show only in an enlarged frame, and its mirror image is a second opinion.
@@ -77,8 +69,8 @@ class Spotter:
             looks = [_look(result, picture.size)] * 3
         else:
             mirrored = replace(picture, pixels=np.ascontiguousarray(picture.pixels[:, ::-1]))
-            result = count(self.ready, picture)
-            others = (count(self.enlarged, each) for each in (picture, mirrored))
+            result = self.ready(picture)
+            others = map(self.enlarged, (picture, mirrored))
             looks = [_look(each, picture.size) for each in (result, *others)]
             looks[2][:, 0] = picture.size[0] - looks[2][:, 0]
         places, people = _merged(looks, reach(picture.size))
@@ -91,7 +83,7 @@ class Spotter:
     def _by_trained(self, picture: Picture) -> Result | None:
         with suppress(FrameError):
             if self.trained and self.trained.model.has_density:
-                result = count(self.trained, picture)
+                result = self.trained(picture)
                 return None if result.status is Status.MOVED else result
         return None
 

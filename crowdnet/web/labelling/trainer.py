@@ -17,6 +17,7 @@ from typing import Any
 
 from crowdnet.errors import InputError
 from crowdnet.media.receipts import mark
+from crowdnet.report.run_files import RunFiles
 from crowdnet.web.labelling.folder import load_record, save_record
 from crowdnet.web.labelling.frames import Frames
 
@@ -91,7 +92,7 @@ class Trainer:
     @property
     def model(self) -> Path | None:
         """The newest model that this folder has trained."""
-        model = self._folder_of(self.runs.finished) / "model.onnx"
+        model = self._files_of(self.runs.finished).export
         return model if self.runs.finished.number and model.is_file() else None
 
     def status(self) -> dict[str, Any]:
@@ -167,22 +168,22 @@ class Trainer:
 
     def _note_if_finished(self) -> bool:
         run = self.runs.unfinished
-        finished = run.number > 0 and (self._folder_of(run) / "metrics.json").is_file()
+        finished = run.number > 0 and self._files_of(run).metrics.is_file()
         if finished:
             self._store(finished=run, unfinished=Run())
         return finished
 
     def _new_run(self, labels: str) -> int:
         abandoned = self.runs.unfinished
-        if abandoned.number and not (self._folder_of(abandoned) / "model.ckpt").exists():
-            rmtree(self._folder_of(abandoned), ignore_errors=True)
+        if abandoned.number and not self._files_of(abandoned).checkpoint.exists():
+            rmtree(self._files_of(abandoned).path, ignore_errors=True)
         runs = (Run(number, labels) for number in itertools.count(self.runs.finished.number + 1))
-        self._store(unfinished=next(run for run in runs if not self._folder_of(run).exists()))
+        self._store(unfinished=next(run for run in runs if not self._files_of(run).path.exists()))
         return self.runs.unfinished.number
 
     def _resumable(self, labels: str) -> bool:
         run = self.runs.unfinished
-        return run.labels == labels and (self._folder_of(run) / "progress/start.ckpt").is_file()
+        return run.labels == labels and self._files_of(run).start.is_file()
 
     def _obstacle(self) -> str:
         if not _can_train():
@@ -201,8 +202,8 @@ class Trainer:
         region = self.folder.region.is_file() and self.folder.region.read_bytes()
         return mark(labels, region, self.overrides)
 
-    def _folder_of(self, run: Run) -> Path:
-        return self.folder.models / str(run.number)
+    def _files_of(self, run: Run) -> RunFiles:
+        return RunFiles(self.folder.models / str(run.number))
 
     def _store(self, **runs: Run) -> None:
         self.runs = replace(self.runs, **runs)

@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 
 from crowdnet.errors import InputError
 from crowdnet.media.receipts import mark
+from crowdnet.report.run_files import RunFiles
 from crowdnet.web.labelling.collector import Collector
 from crowdnet.web.labelling.drawing import Drawing
 from crowdnet.web.labelling.folder import LabelFolder
@@ -110,7 +111,7 @@ class Workspace:
             "kept_start": self.trainer.runs.finished.kept_start,
             "command": self.count_command(model),
             "needs_login": isinstance(self.footage, Camera) and self.footage.has_login,
-            "report": str(model.with_name("report.html")),
+            "report": str(RunFiles(model.parent).report),
         }
 
     def count_command(self, model: Path) -> str:
