@@ -48,6 +48,7 @@ Aspect = Annotated[
 Rotate = Annotated[
     int, Option(metavar="DEGREES", help="Turn the frames upright: 90, 180 or 270, clockwise.")
 ]
+Afresh = Annotated[bool, Option("--afresh", help="Count a frame even if nothing has changed.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file that is in the way.")]
 
 
@@ -83,6 +84,7 @@ def count(
     dwell: Annotated[
         bool, Option("--dwell", help="Add how long each zone's people have been in it.")
     ] = False,
+    afresh: Afresh = False,
     out: Annotated[
         _Path, Option(metavar="FILE", help="A .csv or .jsonl file for the rows.")
     ] = None,
@@ -101,7 +103,7 @@ def count(
     from crowdnet.media.files import refuse_to_replace
 
     with exit_on_error():
-        plan = Plan.of(every, start, dwell)
+        plan = Plan.of(every, start, dwell, afresh)
         for output in filter(None, (out, overlay)):
             refuse_to_replace(output, list(filter(None, (model, zones))))
         counter = Counter(model, zones, device, rotate, aspect)

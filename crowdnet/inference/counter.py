@@ -1,13 +1,11 @@
 """Count the people in frames with an exported model."""
 
 import os
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
-from itertools import islice
 from math import hypot, isnan, nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +19,7 @@ from crowdnet.inference.model_file import READY, ModelFile
 from crowdnet.inference.motion import thumbnail_of
 from crowdnet.inference.points import Heads, Points
 from crowdnet.inference.runtimes import Outputs, open_runtime
+from crowdnet.media.ahead import map_ahead
 from crowdnet.media.bars import WHOLE, Window, inside_bars
 from crowdnet.media.geometry import Picture, Pixels, Size, same_shape, size_of
 from crowdnet.media.images import AnyImage, as_picture
@@ -192,6 +191,7 @@ class Counter:
         every: int | str = 1,
         start: str | datetime | None = None,
         dwell: bool = False,
+        afresh: bool = False,
     ) -> Iterator[Result]:
         """Count a video, a stream or a webcam, and follow its people if there are lines.
 
@@ -200,11 +200,12 @@ class Counter:
             every: give a result for every Nth frame, or one for a time such as `10s`.
             start: the time of a recording's first frame, in place of what its file says.
             dwell: also find how long the people in each zone have been there.
+            afresh: run the network on every frame, even if nothing in it has changed.
         """
         from crowdnet.inference.sources import expand
         from crowdnet.inference.watch import Plan, Watch
 
-        plan = Plan.of(every, start, dwell)
+        plan = Plan.of(every, start, dwell, afresh)
         name = str(source) if isinstance(source, int) else os.fspath(source)
         return (_or_raise(result) for _, result in Watch(self, expand([name]), plan))
 
@@ -212,18 +213,23 @@ class Counter:
         return map(_or_raise, self.attempt_all(readers))
 
     def attempt_all(
-        self, readers: Iterable[Reader], tracked: bool = False
+        self, readers: Iterable[Reader | None], tracked: bool = False
     ) -> Iterator[Result | InputError]:
-        """Decode and count on several threads. A bad frame yields its error, and the rest go on."""
-        remaining, threads = iter(readers), self.runtime.threads
-        pending: deque[Future[list[Result | InputError]]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            while batch := list(islice(remaining, self.runtime.batch)):
-                pending.append(pool.submit(self.attempt, batch, many=True, tracked=tracked))
-                while pending and (len(pending) > 2 * threads or pending[0].done()):
-                    yield from pending.popleft().result()
-            for future in pending:
-                yield from future.result()
+        """Decode and count on several threads. A bad frame yields its error, and the rest go on.
+
+        None in place of a reader yields the outcome before it again.
+        """
+        attempt = partial(self.attempt, many=True, tracked=tracked)
+        return map_ahead(attempt, readers, self.runtime.threads, self.runtime.batch)
+
+    def attempt_in_turn(
+        self, readers: Iterable[Reader | None], tracked: bool = False
+    ) -> Iterator[Result | InputError]:
+        """Like `attempt_all`, but it takes a frame only when its outcome is asked for."""
+        for read in readers:
+            if read is not None:
+                (outcome,) = self.attempt([read], many=False, tracked=tracked)
+            yield outcome
 
     def attempt(
         self, readers: list[Reader], many: bool, tracked: bool = False

@@ -57,6 +57,10 @@ class Frame(NamedTuple):
     too_slow: bool = False
     """Whether frames have lately come too slowly for any to be tracked."""
     fault: bool = False
+    video: "VideoFrame | None" = None
+    """As it was decoded, if it is from a video."""
+    unchanged: bool = False
+    """Whether the result of the frame before it holds for it too."""
 
     @classmethod
     def failed(cls, source: str, error: InputError) -> "Frame":
@@ -187,7 +191,7 @@ def _frames(source: Source, every: int, start: datetime | None) -> Iterator[Fram
             clock = _later(start, timestamp - first)
         stillness = frame.still + (frame.status is Status.FROZEN)
         place = frame.index, frame.time, clock, timestamp
-        yield Frame(str(source), frame.picture, *place, live, stillness)
+        yield Frame(str(source), frame.picture, *place, live, stillness, video=frame)
 
 
 def _with_timestamps(

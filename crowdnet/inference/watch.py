@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from crowdnet.errors import InputError
 from crowdnet.inference.counter import Counter, Reader, Result
 from crowdnet.inference.pace import NEED, mark_steps, unless_too_slow
+from crowdnet.inference.reuse import mark_unchanged
 from crowdnet.inference.sources import Frame, Source, frames_of, is_live, is_still
 from crowdnet.inference.thinning import Every, mark_due
 from crowdnet.media.clock import read_start
@@ -32,10 +33,14 @@ class Plan:
     every: Every = Every()  # noqa: RUF009
     start: datetime | None = None
     dwell: bool = False
+    afresh: bool = False
+    """Whether the network also runs on frames in which nothing has changed."""
 
     @classmethod
-    def of(cls, every: int | str, start: str | datetime | None, dwell: bool) -> "Plan":
-        return cls(Every.of(every), None if start is None else read_start(start), dwell)
+    def of(
+        cls, every: int | str, start: str | datetime | None, dwell: bool, afresh: bool = False
+    ) -> "Plan":
+        return cls(Every.of(every), None if start is None else read_start(start), dwell, afresh)
 
 
 class Watch:
@@ -110,14 +115,16 @@ class Watch:
 
     def _counted(self, frames: Iterable[Frame], live: bool) -> Iterator[Outcome]:
         waiting: deque[Frame] = deque()
-        readers = _noting(_worth_counting(frames), waiting)
-        if live:  # reading ahead of a camera would only add delay
-            results = (self.counter.attempt([read], False, self.tracks)[0] for read in readers)
+        frames = _worth_counting(frames)
+        if not self.plan.afresh:
+            frames = mark_unchanged(frames, self.counter.model.description)
+        # Reading ahead of a camera would only add delay.
+        attempt = self.counter.attempt_in_turn if live else self.counter.attempt_all
         was_frozen = False
-        for result in results if live else self.counter.attempt_all(readers, self.tracks):
+        for result in attempt(_noting(frames, waiting), self.tracks):
             frame = waiting.popleft()
             if isinstance(result, Result):
-                result = replace(result, frame=frame.number, time=frame.time, clock=frame.clock)
+                result = _for_frame(result, frame)
                 is_frozen = result.status is Status.FROZEN
                 if live and is_frozen and not was_frozen:  # a freeze must not wait for its turn
                     frame = frame._replace(due=True)
@@ -134,8 +141,21 @@ def _worth_counting(frames: Iterable[Frame]) -> Iterator[Frame]:
         stillness = frame.stillness
 
 
-def _noting(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[Reader]:
+def _noting(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[Reader | None]:
     # itertools.tee would keep dozens of decoded frames alive.
     for frame in frames:
         waiting.append(frame)
-        yield frame.read
+        yield None if frame.unchanged else frame.read
+
+
+def _for_frame(result: Result, frame: Frame) -> Result:
+    """A copy, since a result may serve several frames, and a caller may change the one it gets."""
+    return replace(
+        result,
+        distribution=result.distribution.copy(),
+        density=None if result.density is None else result.density.copy(),
+        zones=dict(result.zones),
+        frame=frame.number,
+        time=frame.time,
+        clock=frame.clock,
+    )

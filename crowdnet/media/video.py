@@ -26,7 +26,9 @@ Packets = Iterable[Packet]
 # FFmpeg draws text as video, and plays the files that a playlist names.
 _NOT_FOOTAGE = ("tty", "bin", "xbin", "adf", "idf")
 _PLAYLISTS = ("hls", "dash", "concat")
-_PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
+_YUV = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
+_GREY = (*_YUV, "nv12", "gray")
+"""The formats whose first plane is the brightness in bytes."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,23 @@ class VideoFrame:
     def grey(self) -> NDArray[np.uint8]:
         """The brightness as it is stored, which for most video needs no copy."""
         frame = self.decoded
-        plane = (frame if frame.format.name in _PLANAR else self._converted("gray")).planes[0]
-        lines = np.frombuffer(memoryview(plane), np.uint8).reshape(frame.height, -1)
-        return lines[:, : frame.width]
+        return _as_array(
+            (frame if frame.format.name in _GREY else self._converted("gray")).planes[0]
+        )
+
+    def planes(self) -> list[NDArray[np.uint8]]:
+        """The brightness and the two colour differences, which for most video need no copy."""
+        frame = self.decoded if self.decoded.format.name in _YUV else self._converted("yuv420p")
+        return [_as_array(plane) for plane in frame.planes]
 
     def _converted(self, to: str, width: int | None = None, height: int | None = None) -> Any:
         return VideoReformatter().reformat(
             self.decoded, width, height, to, interpolation="AREA", threads=1
         )
+
+
+def _as_array(plane: Any) -> NDArray[np.uint8]:
+    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
 
 
 def read_video(path: Path, every: int = 1, name: str | None = None) -> Iterator[VideoFrame]:

@@ -1,0 +1,60 @@
+"""Whether anything in a fixed camera's picture has changed by more than its noise."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdnet.media.geometry import CELL, Size, resize, size_of
+
+Plane = NDArray[np.uint8]
+
+_SPOT = 4
+"""Pixels at the working size. The smallest head that a network finds is about this wide."""
+# The levels by which compression alone changes a spot, the colour of four spots, a cell, and the
+# whole picture. The larger the area, the more of the noise is averaged away.
+_SPOT_NOISE, _COLOUR_NOISE, _CELL_NOISE, _LIGHT_NOISE = 12, 8, 5, 1
+_FULL_CONTRAST = 32
+"""The standard deviation of a lit scene. In a dimmer one, people stand out by fewer levels."""
+
+
+class Sketch:
+    """A small copy of a frame, in which every pixel of the frame has a part."""
+
+    def __init__(self, planes: Sequence[Plane], working_size: Size) -> None:
+        """`planes` are the brightness and then the colours, as video stores them."""
+        self._colour_planes, self.source_size = planes[1:], size_of(planes[0])
+        self.spots = resize(planes[0], (working_size[0] // _SPOT, working_size[1] // _SPOT))
+
+    def differs_from(self, earlier: "Sketch") -> bool:
+        if self.source_size != earlier.source_size:
+            return True
+        share = earlier._contrast
+        return (
+            _largest_step(self.spots, earlier.spots) > share * _SPOT_NOISE
+            or _largest_step(self._cells, earlier._cells) > share * _CELL_NOISE
+            or abs(float(self._cells.mean() - earlier._cells.mean())) > share * _LIGHT_NOISE
+            or _largest_step(self._colours, earlier._colours) > share * _COLOUR_NOISE
+        )
+
+    @cached_property
+    def _contrast(self) -> float:
+        return min(float(cv2.meanStdDev(self.spots)[1][0, 0]) / _FULL_CONTRAST, 1)
+
+    @cached_property
+    def _cells(self) -> NDArray[np.float32]:
+        share = _SPOT / CELL
+        cells = cv2.resize(self.spots.astype(np.float32), None, None, share, share, cv2.INTER_AREA)
+        return np.asarray(cells, np.float32)
+
+    @cached_property
+    def _colours(self) -> Plane:
+        width, height = size_of(self.spots)
+        return np.vstack([resize(each, (width // 2, height // 2)) for each in self._colour_planes])
+
+
+def _largest_step(one: NDArray[Any], other: NDArray[Any]) -> float:
+    return cv2.norm(one, other, cv2.NORM_INF)
