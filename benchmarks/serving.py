@@ -9,6 +9,7 @@ cores, but its processor time is measured alone.
 
 import argparse
 import itertools
+import os
 import socket
 import subprocess
 import sys
@@ -38,6 +39,7 @@ LINE = "door: {line: [[0.5, 0], [0.5, 1]], inside: [0.9, 0.5]}"
 class Usage(NamedTuple):
     at: float
     cpu: float
+    server_cpu: float
     megabytes: float
     files: float
     threads: int
@@ -53,7 +55,7 @@ class Rig:
         settings = {"rtspAddress": f"127.0.0.1:{self.rtsp}", "rtspTransports": ["tcp"]}
         settings |= dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False)
         (folder / "rtsp.yml").write_text(yaml.dump(settings | {"paths": {"all_others": None}}))
-        self.start("mediamtx", "rtsp.yml")
+        self.server = self.start("mediamtx", "rtsp.yml")
         wait_for_port(self.rtsp)
         for sender in range(min(SENDERS, options.cameras)):
             self.send(sender)
@@ -94,11 +96,17 @@ class Rig:
         return Usage(
             time.monotonic(),
             plain["process_cpu_seconds_total"],
+            processor_time(self.server),
             plain["process_resident_memory_bytes"] / 1e6,
             plain["process_open_fds"],
             len(list(Path(f"/proc/{self.service.pid}/task").iterdir())),
             {s.labels["camera"]: s.value for s in samples if s.name == "crowdnet_frames_total"},
         )
+
+
+def processor_time(process: subprocess.Popen) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def free_port() -> int:
@@ -144,7 +152,7 @@ def measure(rig: Rig, options: argparse.Namespace) -> None:
         ages += [camera["age"] for camera in cameras if camera["count"] is not None]
         statuses.update(camera["status"] for camera in cameras)
         tracking += [camera["tracking"] for camera in cameras if camera["lines"]]
-        if next(periods) if periods else asked - usages[-1].at > options.seconds / 4:
+        if next(periods) if periods else asked - usages[-1].at > options.seconds / 18:
             usages.append(rig.usage())
         time.sleep(0.83)  # out of step with the counts, so that it sees them at every age
     usages.append(rig.usage())
@@ -160,7 +168,8 @@ def measure(rig: Rig, options: argparse.Namespace) -> None:
         "Processor time for a camera, ms a second": f"{1000 * cpu / seconds / len(rates):.1f}",
         "Processor time for a counted frame, ms": f"{1000 * cpu / seconds / sum(rates):.1f}",
         "Cores used": f"{cpu / seconds:.2f}",
-        "Counts a second: least, median, most": spread(others),
+        "Cores used by MediaMTX": f"{(last.server_cpu - first.server_cpu) / seconds:.2f}",
+        "Counts a second: least, median, most": spread(others, 3),
         "Frames a second with lines: least, median, most": spread(tracked),
         "Share of the time in which lines were counted": tracking and f"{np.mean(tracking):.0%}",
         "Statuses": ", ".join(f"{s} {n / statuses.total():.1%}" for s, n in statuses.most_common()),
@@ -169,9 +178,16 @@ def measure(rig: Rig, options: argparse.Namespace) -> None:
     }
     print(f"{options.cameras} cameras for {seconds:.0f} s on {hardware()}\n")
     print(table(["", ""], [row for row in figures.items() if row[1]]), end="\n\n")
-    shown = [usages[n] for n in np.unique(np.linspace(0, len(usages) - 1, 9).astype(int))]
-    rows = [(round(u.at - first.at), round(u.megabytes), u.threads, round(u.files)) for u in shown]
-    print(table(["Second", "MB", "Threads", "Open files"], rows))
+    print(table(["Up to second", "MB", "Threads", "Open files"], over_time(usages)))
+
+
+def over_time(usages: list[Usage]) -> list[tuple]:
+    """The least, the median and the most in each sixth of the run."""
+    start, rows = usages[0].at, []
+    for part in np.array_split([(u.at, u.megabytes, u.threads, u.files) for u in usages], 6):
+        if len(part):
+            rows.append((round(part[-1, 0] - start), *(spread(each, 0) for each in part.T[1:])))
+    return rows
 
 
 def spread(values, digits: int = 2) -> str:

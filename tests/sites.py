@@ -131,6 +131,20 @@ class Daemon(ExitStack):
         self.process.wait()
 
 
+@contextmanager
+def rtsp_camera(video):
+    """MediaMTX, to which FFmpeg sends a video in a loop. Yields the stream's address."""
+    settings = {"rtspAddress": f"127.0.0.1:{(port := free_port())}", "rtspTransports": ["tcp"]}
+    settings |= dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False)
+    settings |= {"paths": {"all_others": None}, "logDestinations": ["file"], "logFile": "rtsp.log"}
+    Path("rtsp.yml").write_text(json.dumps(settings))
+    address = f"rtsp://127.0.0.1:{port}/cam"
+    copy = f"-re -stream_loop -1 -i {video} -c copy -f rtsp -rtsp_transport tcp {address}"
+    with Daemon(port, "mediamtx", "rtsp.yml"), Daemon(0, "ffmpeg", *copy.split()):
+        wait_until(lambda: "is publishing" in Path("rtsp.log").read_text())
+        yield address
+
+
 def mosquitto(password=None):
     """It keeps nothing when it is killed. As root it would turn into a user with no access here."""
     lines = [f"listener {(port := free_port())} 127.0.0.1", "user root"]

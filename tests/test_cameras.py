@@ -12,13 +12,14 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from helpers import jpeg_of, save_video, serving, wait_until
-from sites import DOOR, ZONES, count_discs, counting, picture, save_walker, standing
+from helpers import jpeg_of, save_video, scene, serving, wait_until
+from sites import DOOR, ZONES, count_discs, counting, picture, rtsp_camera, save_walker, standing
 
 from crowdnet.media import freeze
 from crowdnet.media.video import Decoder, read_video
 from crowdnet.service import camera, monitor, reception
 from crowdnet.service.history_rows import Period
+from crowdnet.service.site_file import Address
 from crowdnet.service.stream import Stream
 from crowdnet.service.turns import Turns
 
@@ -73,6 +74,80 @@ def test_a_frame_after_skipped_packets_is_the_true_one(monkeypatch, codec, optio
         frames = list(islice(stream.frames(), 7))
     assert [frame.status for frame in frames] == ["ok"] * 7
     assert all(np.array_equal(frame.grey(), truth[frame.decoded.pts]) for frame in frames)
+
+
+def test_a_torn_h265_key_frame_after_a_skip_is_not_counted_nor_held_against_the_next(monkeypatch):
+    frames = [scene() for _ in range(20)]
+    for number, pixels in enumerate(frames):
+        pixels[100:180, 8 * number : 8 * number + 60] = scene(number + 1, (60, 80))
+    video = save_video("clip.mp4", frames, codec="libx265")
+    with av.open("clip.mp4") as file:
+        key = [bytes(packet) for packet in file.demux()][10]
+    third = len(key) // 3
+    torn = key[:third] + np.random.default_rng(0).bytes(third) + key[2 * third :]
+    video.write_bytes(video.read_bytes().replace(key, torn))
+    truth = {frame.decoded.pts: frame.status for frame in read_video(video)}
+    assert list(truth.values()) == ["ok"] * 10 + ["damaged"] * 5 + ["ok"] * 5
+    sent = threading.Semaphore(0)
+
+    def paced(self, packets):
+        for number, packet in enumerate(packets):
+            if number > 10:
+                time.sleep(0.03)
+            elif number > 1:
+                sent.acquire(timeout=10)
+            yield packet
+
+    monkeypatch.setattr(reception.Reception, "_at_own_speed", paced)
+    monkeypatch.setattr("crowdnet.service.stream.PERIOD", 0.001)
+    with closing(Stream("a", video, Turns(1), 0, threading.Event())) as stream:
+        counted = stream.frames()
+        seen = [next(counted)]
+        sent.release(9)
+        wait_until(lambda: stream._reception.received > 10)
+        seen += islice(counted, 2)
+    assert [frame.status for frame in seen] == [truth[frame.decoded.pts] for frame in seen]
+
+
+def test_a_swamped_computer_connects_to_a_camera_only_for_its_counts(monkeypatch):
+    monkeypatch.setattr(Turns, "is_swamped", True)
+    with rtsp_camera(save_video("a.mp4", standing(1), codec="libx265")) as address:
+        source = Address(address, address)
+        with closing(Stream("a", source, Turns(1), 0, threading.Event())) as stream:
+            monkeypatch.setattr("crowdnet.service.stream.PERIOD", 0.01)
+            counted = stream.frames()
+            frames = list(islice(counted, 2))
+            stream.is_urgent = True  # as is one with a line, which keeps its connection
+            frames += islice(counted, 2)
+    assert Path("rtsp.log").read_text().count("is reading from") == 2
+    assert [frame.status for frame in frames] == ["ok"] * 4
+    assert np.diff([frame.index for frame in frames]).min() > 0
+
+
+def test_cameras_that_are_down_hold_up_neither_counts_nor_connections():
+    turns, stop = Turns(1), threading.Event()
+    turns.count_time = 1000
+    down = [threading.Thread(target=turns.wait_to_retry, args=[False, stop]) for _ in range(5)]
+    for thread in down:
+        thread.start()
+    wait_until(lambda: turns._retries.length == 4)
+    assert (turns.delay, turns.is_swamped) == (0, False)
+    turns.count_time = 0
+    turns.wait_to_connect(False, time.monotonic(), stop)
+    assert all(thread.is_alive() for thread in down)
+    stop.set()
+
+
+def test_a_file_that_waits_long_for_its_turns_goes_on_where_it_was(monkeypatch):
+    """If it ran to its end each time, its last key frame would pass for a frozen picture."""
+    monkeypatch.setattr(Turns, "delay", 10)
+    monkeypatch.setattr(Turns, "take", lambda *_: time.sleep(0.2))
+    monkeypatch.setattr(reception, "_CATCH_UP", 0)
+    monkeypatch.setattr("crowdnet.service.stream.PERIOD", 0.001)
+    video = save_video("a.mp4", standing(1, frames=30), times=range(0, 150, 5))
+    with closing(Stream("a", video, Turns(1), 0, threading.Event())) as stream:
+        frames = list(islice(stream.frames(), 3))
+    assert len({frame.decoded.pts for frame in frames}) > 1
 
 
 def test_a_freeze_needs_many_looks_however_rarely_a_camera_has_its_turn(monkeypatch):

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 from crowdnet.commands.signals import Interrupts
 from crowdnet.errors import InputError
 from crowdnet.service.monitor import Monitor
+from crowdnet.service.process import prepare_process
 from crowdnet.service.site_file import read_site
 from crowdnet.web import server
 from crowdnet.web.access import TokenGate
@@ -26,11 +27,9 @@ SHORTEST_TOKEN = 12
 
 def serve(path: Path, host: str, port: int, device: str) -> None:
     token = _token(host)
+    prepare_process()
     monitor = Monitor(site := read_site(path), device)
     Interrupts()
-    # A thread that waits for the interpreter's lock wakes at this interval. At Python's 5 ms, a few
-    # hundred of them use up a core, and then none ever gets through.
-    sys.setswitchinterval(0.1)
     with suppress(KeyboardInterrupt), closing(server.listen(port, host)) as listener, monitor:
         name = f"[{host}]" if ":" in host else host
         with closing(editors := Editors(monitor)):

@@ -39,12 +39,22 @@ class TearWatch:
     def __init__(self) -> None:
         self.before: av.VideoFrame | None = None
         self.sound_key: NDArray[np.uint8] | None = None
+        self.in_doubt = False
+        """Whether the last key frame looks torn, but came after a skip. The next one will tell."""
+
+    def skip(self) -> None:
+        """Frames are left out before the next one."""
+        self.before = None
 
     def is_torn(self, frame: av.VideoFrame) -> bool:
         before, self.before = self.before, frame
+        self.in_doubt &= not frame.key_frame
         if not frame.key_frame or (before and before.key_frame):
             return False
         cells = _cells(frame)
+        if before is None and self.sound_key is not None and _tear(self.sound_key, cells) > _TORN:
+            self.in_doubt = True
+            return False
         step = (frame.time or 0) - (before.time or 0) if before else 0
         # A sound key frame differs from a damaged frame before it too, but not from the last key.
         if (

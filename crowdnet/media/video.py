@@ -172,12 +172,12 @@ class Decoder:
                 f"{self.name}: cut off or damaged; only {self.frames} frames could be read"
             )
 
-    def decode(self, packets: Packets) -> Iterator[VideoFrame]:
+    def decode(self, packets: Packets, tears: TearWatch | None = None) -> Iterator[VideoFrame]:
         """Frames are predicted from one another, so damage lasts until a sound key frame."""
         aspect = float(self.stream.sample_aspect_ratio or 1)
         damaged = False
         sound_keys: set[int | None] = set()  # the decoder gives a packet's frame back later
-        tears = TearWatch() if self.stream.codec_context.name == "hevc" else None
+        tears = (tears or TearWatch()) if self.stream.codec_context.name == "hevc" else None
         for packet in self._video(packets):
             if tears and has_blank(packet):
                 packet.is_corrupt = True

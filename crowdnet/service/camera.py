@@ -79,8 +79,8 @@ class Camera:
     def lines(self) -> list[str]:
         return list(zones.lines) if (zones := self.counter.zones) else []
 
-    def start(self, after: float) -> None:
-        self._thread = threading.Thread(target=self._run, args=[after], daemon=True)
+    def start(self) -> None:
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -127,19 +127,28 @@ class Camera:
             self.zones_problem = str(error)
             log.error("error: %s", error)
 
-    def _run(self, pause: float) -> None:
-        source = self.settings.source
+    def _run(self) -> None:
+        source, pause = self.settings.source, 0.0
         # Cameras that went down together come back apart.
         while not self._stop.wait(pause * random.uniform(0.75, 1)):
             frames = self.frames
             try:
-                stream = Stream(self.name, source, self._turns, self._phase, self._stop)
+                stream = Stream(
+                    self.name,
+                    source,
+                    self._turns,
+                    self._phase,
+                    self._stop,
+                    is_urgent=self._is_about_to_track(),
+                    is_retry=pause > 0,
+                )
                 with closing(stream):
                     self._stream = stream
                     while not (stream.has_failed or self._stop.is_set()):
                         self._watch(stream, self.counter)
             except (InputError, DeviceError) as error:
-                self._go_offline(str(error))
+                if not self._stop.is_set():
+                    self._go_offline(str(error))
             except Exception as error:  # one camera's fault must not end its retries
                 # FFmpeg's messages hold the address, password and all.
                 if self._go_offline(f"counting failed ({type(error).__name__})"):
@@ -171,6 +180,10 @@ class Camera:
                 self._end_tracking(stream, BUSY, began)
             is_outdated = counter is not self.counter or self._stop.is_set()
             stream.interrupted |= is_outdated or (not tracking and self._should_track(stream))
+            stream.is_urgent = not (tracking or self.problem) and self._is_about_to_track()
+
+    def _is_about_to_track(self) -> bool:
+        return bool(self.lines) and self.gap != SLOW and time.monotonic() >= self._track_from
 
     def _should_track(self, stream: Stream) -> bool:
         if not self.lines or self._reading is None:

@@ -15,6 +15,7 @@ from crowdnet.service.alerts import NOT_RECORDING, Alert, Alerts, Event
 from crowdnet.service.camera import CONNECTING, Camera
 from crowdnet.service.counters import Counters
 from crowdnet.service.mqtt import Mqtt
+from crowdnet.service.process import release_free_memory
 from crowdnet.service.recorder import Recorder
 from crowdnet.service.site_file import Site
 from crowdnet.service.state import CameraState
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 TICK = 1.0
 _LATEST_PHASE = 0.7
 """A frame that arrives soon after this part of a second still gives that second its row."""
-_CONNECTIONS_A_SECOND = 40
+_RELEASE_EVERY = 10.0
 _RECOVERY = 5.0
 """Seconds of sound writes before the history is trusted again. A full disk takes one at times."""
 
@@ -36,10 +37,8 @@ class Monitor:
 
     def __init__(self, site: Site, device: str = "cpu") -> None:
         self.site, self.alerts = site, Alerts()
-        self.turns, counters = (
-            Turns(cores() + 1),
-            Counters(device),
-        )  # one decodes while others count
+        self.turns = Turns(cores() + 1)  # one decodes while others count
+        counters = Counters(device)
         step = _LATEST_PHASE / len(site.cameras)
         self.cameras = {
             settings.name: Camera(settings, counters, self.turns, place * step)
@@ -48,10 +47,8 @@ class Monitor:
         self.mqtt: Mqtt | None = None
         self.webhook: Webhook | None = None
         self._lock = FileLock(site.history.with_name(f".{site.history.name}.lock"), timeout=0)
-        self._stop, self._thread = (
-            threading.Event(),
-            threading.Thread(target=self._run, daemon=True),
-        )
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._failed_at = -math.inf
 
     def __enter__(self) -> Self:
@@ -64,8 +61,8 @@ class Monitor:
         self.webhook = Webhook(site.webhook, self.recorder.save) if site.webhook else None
         self.mqtt = Mqtt(site.mqtt, {*self.recorder.cameras, *self.cameras}) if site.mqtt else None
         self._restore(time.time())
-        for place, camera in enumerate(self.cameras.values()):
-            camera.start(after=place / _CONNECTIONS_A_SECOND)
+        for camera in self.cameras.values():
+            camera.start()
         self._thread.start()
         return self
 
@@ -94,13 +91,16 @@ class Monitor:
         return list(map(self.state, self.cameras.values()))
 
     def _run(self) -> None:
-        last = time.monotonic()
+        last = released = time.monotonic()
         while not self._stop.wait(TICK - time.time() % TICK):
             before, last = last, time.monotonic()
             try:
                 self._tick(time.time(), min(last - before, 2 * TICK))
             except Exception:  # the cameras count on, so the history and the feeds must too
                 log.exception("A second's readings could not be handled")
+            if last - released > _RELEASE_EVERY:
+                released = last
+                release_free_memory()
 
     def _tick(self, now: float, step: float) -> None:
         self._restore(now)

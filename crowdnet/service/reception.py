@@ -5,12 +5,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import av
 
+from crowdnet.addresses import has_scheme
 from crowdnet.errors import InputError
 from crowdnet.media import connections
 from crowdnet.media.connections import Connection, Kind
@@ -64,9 +65,17 @@ class Reception:
     """One connection, or one pass through a file. A thread of its own fills the backlog."""
 
     def __init__(
-        self, source: Address | Path, kind: Kind | None, skips: bool, can_wait: Callable[[], bool]
+        self,
+        source: Address | Path,
+        kind: Kind | None,
+        skips: bool,
+        can_wait: Callable[[], bool],
+        key_patience: float = connections.TIMEOUT,
     ) -> None:
-        """`can_wait` tells whether its packets may be read up to a second late."""
+        """`can_wait` tells whether its packets may be read up to a second late.
+
+        A stream that is joined midway begins at a key frame, if one comes within `key_patience`.
+        """
         self._can_wait = can_wait
         self._input = _File(source) if isinstance(source, Path) else Connection(source.secret)
         try:
@@ -82,8 +91,17 @@ class Reception:
         """Whether a key frame makes the packets before it needless."""
         self.backlog: deque[Arrival] = deque()
         self.received, self.last_at, self.ended = 0, time.monotonic(), False
+        self._key_due = self.last_at + key_patience if self.kind is Kind.LIVE else -math.inf
+        self.joined_at = -math.inf
+        """When a stream's first key frame arrived or, until then, its latest packet."""
+        self.can_rejoin = False
+        """Whether a new connection would soon give a whole picture. A webcam's first are dark."""
+        self._is_remote = isinstance(source, Address) and has_scheme(source.secret)
         self._wanted, self._changed = math.inf, threading.Condition()
         self._closing, self._is_open = threading.Event(), True
+        self._plays, self.resumed = threading.Event(), -math.inf
+        """`resumed` is the Unix time at which its last pause ended."""
+        self._plays.set()
         self._thread = threading.Thread(target=self._receive, daemon=True)
         self._thread.start()
 
@@ -103,6 +121,18 @@ class Reception:
         with self._changed:
             return self.backlog.popleft() if self.backlog else None
 
+    @property
+    def is_paused(self) -> bool:
+        return not self._plays.is_set()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Only a recording can pause."""
+        self._plays.clear()
+        yield
+        self.last_at, self.resumed = time.monotonic(), time.time()
+        self._plays.set()
+
     def end(self) -> None:
         """Any thread may call this."""
         self._closing.set()
@@ -118,7 +148,7 @@ class Reception:
             self._is_open = False
             self._input.close()
             # A decoder holds megabytes, which must not wait for the collector of cycles.
-            del self._input, self.decoder
+            del self._input, self.decoder, self._can_wait
 
     def _receive(self) -> None:
         form, packets = self._input.container.format.name, self._video()
@@ -155,6 +185,7 @@ class Reception:
             before = stamp
             time.sleep(max(0, due - time.monotonic()))
             yield packet
+            self._plays.wait()
 
     def _in_batches(self, packets: Iterator[Packet]) -> Iterator[Packet]:
         """Waking for each packet costs more than reading it, so a busy machine lets them gather.
@@ -173,9 +204,14 @@ class Reception:
     def _add(self, packet: Packet) -> None:
         with self._changed:
             skipped = self.skips and bool(self.backlog) and packet.is_keyframe
+            self.last_at = time.monotonic()
+            if self.last_at < self._key_due:
+                self.joined_at = self.last_at
+                if not packet.is_keyframe:
+                    return
+                self._key_due, self.can_rejoin, skipped = -math.inf, self._is_remote, True
             if skipped:
                 self.backlog.clear()
-            self.last_at = time.monotonic()
             self.backlog.append(Arrival(packet, self.received, self.last_at, time.time(), skipped))
             self.received += 1
             if self.last_at >= self._wanted:

@@ -44,6 +44,7 @@ class CameraState:
             today = recorder.today.get(name, {}).get(line, (0, 0))
             keys = "in", "out", "in_today", "out_today"
             lines[line] = dict(zip(keys, (*ever, *today), strict=True))
+        age = max(time.time() - reading.time, 0) if is_up else 0
         gap = (NO_PICTURE if reading.count is None else camera.gap) if lines else ""
         return cls(
             name=name,
@@ -53,8 +54,8 @@ class CameraState:
             high=reading.high,
             time=round(reading.time, 3) if is_up else None,
             clock=clock_of(reading.time) if is_up else None,
-            age=round(max(time.time() - reading.time, 0), 2) if is_up else None,
-            every=round(camera.every, 1),
+            age=round(age, 2) if is_up else None,
+            every=round(max(camera.every, age), 1),
             zones={zone: reading.zones.get(zone) for zone in camera.zones},
             capacity={zone or "count": most for zone, most in camera.settings.capacity.items()},
             lines=lines,

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from av.video.frame import PictureType
 from crowdnet.errors import InputError
 from crowdnet.media import live
 from crowdnet.media.connections import Kind
+from crowdnet.media.garbling import TearWatch
 from crowdnet.media.losses import Packet
 from crowdnet.media.video import VideoFrame, watched
 from crowdnet.service.reception import Arrival, Reception
@@ -27,6 +29,8 @@ _EARLY = 0.8
 """The share of a step after which a frame is taken, since few frame rates divide evenly."""
 _DECODER_DELAY = 8
 """The most packets that a decoder takes in after a true key frame before it gives a frame."""
+_WARY = 60.0
+"""Seconds."""
 
 
 class Stream:
@@ -34,26 +38,38 @@ class Stream:
 
     The frame that is counted is the first to arrive after the camera was due, or a later key frame.
     So the longer a camera waits for its turn, the more of its packets are never decoded.
+    Where the wait is very long, it hangs up after each count, and connects again for the next.
     """
 
     live = True
 
     def __init__(
-        self, name: str, source: Address | Path, turns: Turns, phase: float, stop: threading.Event
+        self,
+        name: str,
+        source: Address | Path,
+        turns: Turns,
+        phase: float,
+        stop: threading.Event,
+        is_urgent: bool = False,
+        is_retry: bool = False,
     ) -> None:
         """Occupancy is due `phase` seconds into each second, which spreads the cameras out."""
         self.name, self.source, self.turns, self.phase, self.stop = name, source, turns, phase, stop
         self.metadata: dict[str, str] = {}
         self.tracking = self.interrupted = self.has_failed = False
+        self.is_urgent = is_urgent
+        """Whether it is about to be tracked, and so goes first and keeps its connection."""
         self.lag = self.rate = 0.0
         """How long the last frame waited to be counted, and the camera's frames a second."""
         self._can_skip = self._is_whole = True
-        self._has_turn = self._is_busy = False
+        self._has_turn = self._is_busy = self._is_resting = False
         self._due, self._asked = -math.inf, math.inf
         self._passed, self._undecoded = 0, 0.0
         self._chosen: tuple[float, float | None, int] | None = None
         self._fed: Arrival | None = None
         self._held: Arrival | None = None
+        self._tears, self._doubted = TearWatch(), -math.inf
+        self._wait_to_connect(is_retry)
         self._reception = Reception(source, None, True, self._can_wait)
         self._progress = self._last_seen = time.monotonic()
         self._in_sight = 0.0
@@ -65,13 +81,17 @@ class Stream:
     @property
     def silence(self) -> float:
         """Seconds without a picture. Waiting for a turn is not the camera's fault."""
-        return time.monotonic() - (self._reception.last_at if self._is_busy else self._progress)
+        reception = self._reception
+        if self._is_resting or reception.is_paused:
+            return 0.0
+        since = reception.last_at if self._is_busy else max(self._progress, reception.joined_at)
+        return time.monotonic() - since
 
     def begin(self, tracking: bool) -> None:
         """Before each watch. Setting `interrupted` ends one after its current frame."""
         self._give_back()
         self.tracking, self.interrupted = tracking, False
-        self._reception.skips = self._can_skip and not tracking
+        self._reception.skips = self._may_skip()
 
     def frames(self, every: int = 1) -> Iterator[VideoFrame]:
         """The turn is held from decoding a frame until the next one is asked for."""
@@ -79,8 +99,10 @@ class Stream:
             for frame in self._decoded:
                 assert self._fed
                 if self._is_due(frame, self._fed.at):
-                    yield self._choose(frame, self._fed)
+                    chosen, began = self._choose(frame, self._fed), time.monotonic()
+                    yield chosen
                     self._progress, self._asked = time.monotonic(), math.inf
+                    self.turns.note_count(self._progress - began)
                     self._give_back()
                     self._due = self._progress + PERIOD - (time.time() - self.phase) % PERIOD
                     if self.interrupted:
@@ -125,13 +147,19 @@ class Stream:
             if not self.tracking and fed.at - before > _CATCHING_UP:
                 self.rate = (number - earlier) / (fed.at - before)
         self._chosen, self.lag = (fed.at, frame.time, number), time.monotonic() - fed.at
-        return replace(frame, index=number, time=fed.time)
+        return replace(frame, index=number, time=max(fed.time, self._reception.resumed))
 
     def _take_turn(self) -> None:
         if not self._has_turn:
             now, self._is_busy = time.monotonic(), True
             self._asked = min(self._asked, now)  # it keeps its place for one count
-            self.turns.take(self.tracking, self._asked)
+            goes_first = self.tracking or self.is_urgent
+            # A file would run to its end during a long wait, and give the same frame each time.
+            pauses = isinstance(self.source, Path) and not goes_first and self._can_wait()
+            with self._reception.paused() if pauses else nullcontext():
+                self.turns.take(goes_first, self._asked)
+            if pauses:
+                self._chosen = None  # which leaves its frame rate as it was measured
             self._progress += time.monotonic() - now
             self._has_turn = True
 
@@ -140,17 +168,57 @@ class Stream:
             self._has_turn = self._is_busy = False
             self.turns.give_back()
 
+    def _wait_to_connect(self, is_retry: bool = False) -> None:
+        if is_retry:
+            self.turns.wait_to_retry(self.is_urgent, self.stop)
+        else:
+            self._asked = time.monotonic()
+            self.turns.wait_to_connect(self.is_urgent, self._asked, self.stop)
+        if self.stop.is_set():
+            raise InputError("the service has stopped")
+
+    def _begins_rest(self) -> bool:
+        is_wanted = self.tracking or self.is_urgent or self._asked < math.inf
+        can_rejoin = self._can_skip and self._reception.can_rejoin
+        self._is_resting = not is_wanted and can_rejoin and self.turns.is_swamped
+        return self._is_resting
+
+    def _rest(self) -> None:
+        """With no connection it costs nothing, however many cameras wait like this."""
+        self._passed += self._reception.received
+        self._fed, self._chosen, self._undecoded = None, None, 0.0
+        self._reception.close()
+        self._wait_to_connect()
+        self._progress, self._is_resting = time.monotonic(), False
+        patience = live.LONGEST_KEY_FRAME_WAIT
+        self._reception = Reception(self.source, Kind.LIVE, True, self._can_wait, patience)
+
+    def _may_skip(self) -> bool:
+        """After a doubt, H.265 is decoded whole for a while, so that its counts are not held up."""
+        if not self._can_skip or self.tracking or self._tears.in_doubt:
+            return False
+        return time.monotonic() - self._doubted > _WARY or self._can_wait()
+
     def _decode(self) -> Iterator[VideoFrame]:
         while True:
-            decoder = self._reception.decoder
-            for frame in decoder.decode(self._packets()):
-                self._is_whole |= frame.decoded.pict_type == PictureType.I
-                if self._is_whole:
-                    self._undecoded = 0
-                    yield frame
-            decoder.stop()
-            if self._held is None:
+            yield from self._trusted(self._reception.decoder.decode(self._packets(), self._tears))
+            self._reception.decoder.stop()
+            self._tears.skip()
+            if self._is_resting:
+                self._rest()
+            elif self._held is None:
                 self._reopen()
+
+    def _trusted(self, frames: Iterator[VideoFrame]) -> Iterator[VideoFrame]:
+        """Those that are whole, and do not come from a key frame that may be torn."""
+        for frame in frames:
+            self._is_whole |= frame.decoded.pict_type == PictureType.I
+            if self._is_whole:
+                self._undecoded, self._reception.skips = 0, self._may_skip()
+                if self._tears.in_doubt:
+                    self._doubted = self._progress = time.monotonic()
+                else:
+                    yield frame
 
     def _packets(self) -> Iterator[Packet]:
         """Those that follow one another with none dropped.
@@ -178,7 +246,8 @@ class Stream:
         if self._has_turn and (arrival := self._reception.take()):
             return arrival
         self._give_back()
-        if not self._reception.wait_for(-math.inf if self.tracking else self._due):
+        due = -math.inf if self.tracking else self._due
+        if self._begins_rest() or not self._reception.wait_for(due) or self._begins_rest():
             return None
         self._take_turn()
         return self._reception.take()
@@ -195,4 +264,5 @@ class Stream:
             raise InputError("the connection was lost")
         self._passed += ended.received
         ended.close()
+        self._tears = TearWatch()
         self._reception = Reception(self.source, ended.kind, ended.skips, self._can_wait)

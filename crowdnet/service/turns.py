@@ -2,20 +2,28 @@
 
 import heapq
 import itertools
+import statistics
 import threading
 import time
+from collections import deque
 
 _TRACKING_IN_A_ROW = 3
 """Tracking goes first, but leaves every fourth turn to occupancy, which must never stop."""
+_SWAMPED = 5.0
+"""Seconds of counts in the queue. To receive a stream for longer costs more than to reconnect."""
 
 
-class Turns:
+class _Queue:
     """Of one kind of camera, the one that has waited longest is next, so all slow down alike."""
 
     def __init__(self, at_once: int) -> None:
         self._free, self._in_a_row = at_once, 0
         self._lock, self._tickets = threading.Lock(), itertools.count()
         self._waiting: dict[bool, list[tuple[float, int, threading.Event]]] = {True: [], False: []}
+
+    @property
+    def length(self) -> int:
+        return len(self._waiting[False])
 
     @property
     def delay(self) -> float:
@@ -43,3 +51,45 @@ class Turns:
                 heapq.heappop(others)[2].set()
             else:
                 self._free += 1
+
+
+class Turns(_Queue):
+    """Connections are paced too, since hundreds at once would starve the threads that count.
+
+    Connecting holds no turn, because a camera that is down may hang. Those that were down have a
+    queue of their own, so that they delay no other.
+    """
+
+    def __init__(self, at_once: int) -> None:
+        super().__init__(at_once)
+        self._at_once, self._count_times = at_once, deque([0.02] * 15, maxlen=15)
+        self._connections, self._retries = _Queue(at_once), _Queue(at_once)
+        self.count_time = 0.02
+        """The seconds that a count has lately taken, beside all else that the processor does."""
+
+    @property
+    def delay(self) -> float:
+        return max(super().delay, self._connections.delay)
+
+    @property
+    def is_swamped(self) -> bool:
+        waiting = self.length + self._connections.length
+        return waiting * self.count_time / self._at_once > _SWAMPED
+
+    def note_count(self, seconds: float) -> None:
+        with self._lock:
+            self._count_times.append(seconds)
+            self.count_time = statistics.median(self._count_times)
+
+    def wait_to_connect(self, tracking: bool, since: float, stop: threading.Event) -> None:
+        """Until no earlier camera has a frame waiting, and then for as long as one would take."""
+        self._connections.take(tracking, since)
+        self.take(tracking, since)
+        self.give_back()
+        stop.wait(2 * self.count_time)  # connecting and decoding cost about as much as counting
+        self._connections.give_back()
+
+    def wait_to_retry(self, tracking: bool, stop: threading.Event) -> None:
+        self._retries.take(tracking, time.monotonic())
+        stop.wait(2 * self.count_time)
+        self._retries.give_back()

@@ -122,7 +122,7 @@ def _site(monitor: Monitor) -> dict[str, Any]:
         "name": monitor.site.path.name,
         "today": date.today().isoformat(),
         "minute": (time.time() - midnight(date.today())) // 60,
-        "slowed_to": _slowed_to(cameras) if monitor.turns.delay > _OVERLOAD else None,
+        "slowed_to": _slowed_to(cameras, monitor.turns.delay),
         "problems": [
             feed.problem for feed in (monitor.mqtt, monitor.webhook) if feed and feed.problem
         ],
@@ -131,10 +131,10 @@ def _site(monitor: Monitor) -> dict[str, Any]:
     }
 
 
-def _slowed_to(cameras: list[CameraState]) -> int | None:
+def _slowed_to(cameras: list[CameraState], delay: float) -> int | None:
     periods = [each.every for each in cameras if each.status != OFFLINE and not each.tracking]
-    usual = round(statistics.median(periods or [1]))
-    return usual if usual > 1 else None
+    usual = round(max(statistics.median(periods or [1]), delay))
+    return usual if usual > 1 and delay > _OVERLOAD else None
 
 
 def _overlay(camera: Camera, short_side: int, totals: Crossings) -> bytes:
