@@ -14,9 +14,11 @@ from editing import heads_in, state_at
 from helpers import jpeg_of, running, save_scene, save_video, scene, serving, wait_until
 from hypothesis import given
 from hypothesis import strategies as st
+from sites import count_discs, rtsp_camera, standing
 
 from crowdnet.commands.label import choose
 from crowdnet.errors import InputError
+from crowdnet.inference.runtimes import OpenVino
 from crowdnet.media.mounting import Mounting
 from crowdnet.web.labelling import collector, seeking
 from crowdnet.web.labelling.picking import Traits, pick
@@ -158,3 +160,15 @@ def test_a_live_camera_gives_frames_over_time_and_its_password_goes_nowhere():
     assert (len(state.json()["frames"]), process.returncode) == (2, 0)
     files = [file for file in Path().rglob("*") if file.is_file()]
     assert "hunter2" not in f"{state.text} {output} {files} {[f.read_bytes() for f in files]}"
+
+
+def test_an_rtsp_camera_that_is_joined_midway_gives_its_first_frame_at_once(monkeypatch):
+    monkeypatch.setattr(OpenVino, "run", count_discs)
+    with rtsp_camera(save_video("a.mp4", standing(2), codec="libx265")) as address:
+        folder, camera = choose(address, None, Mounting(), pause=3600)
+        with Workspace(folder, camera) as workspace:
+            workspace.collector.begin(2)
+            wait_until(lambda: workspace.frames.all() or workspace.collector.error)
+            assert not workspace.collector.error
+            assert [frame.draft.size for frame in workspace.frames.all()] == [(320, 240)]
+            assert workspace.count_command(Path("m")) == f"crowdnet count {address} --model m"

@@ -5,7 +5,7 @@ import math
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from io import BytesIO
@@ -20,6 +20,7 @@ from crowdnet.media.files import is_image
 from crowdnet.media.geometry import Picture, Size, same_shape
 from crowdnet.media.images import read_image
 from crowdnet.media.mounting import Mounting
+from crowdnet.media.status import Status
 from crowdnet.web.labelling.drawing import Drawing
 from crowdnet.web.labelling.existing import labelled_in, zone_file_in
 from crowdnet.web.labelling.folder import load_record, save, save_record
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 LOOKS_PER_PICK, LEAST_LOOKS = 4, 60
 MOST_HEADS = 5000
 """For the map of where heads were seen."""
+_PATIENCE = 10.0
+"""Seconds to wait for a camera's next key frame, or to look again at one with no picture."""
 _GOLDEN = (5**0.5 - 1) / 2
 """Steps of this share never land twice on one place, so each round looks at new frames."""
 
@@ -200,16 +203,16 @@ class Collector:
                 found: list[_Candidate] = []
                 for left in reversed(range(looks)):
                     self.stopping.wait(self.due - time.monotonic() - left * camera.pause / looks)
-                    if (picture := next(pictures, None)) is None:
-                        raise InputError(f"{camera.name} has stopped sending frames")
-                    found += self._look_at(camera.shot(picture), spotter)
+                    found += self._look_at(camera.shot(_next_sound(pictures, camera)), spotter)
                 self.error = "" if found else "The camera's picture is blank, frozen or damaged."
                 if found:
                     earlier = [f.draft.traits for f in self._frames_of(camera) if f.draft.traits]
                     best = found.pop(pick([each.traits for each in found], 1, earlier)[0])
                     self._keep(best, camera, spotter)
                     self._remember([best, *found], found)
-                looks, self.due = LOOKS_PER_PICK, time.monotonic() + camera.pause
+                    looks, self.due = LOOKS_PER_PICK, time.monotonic() + camera.pause
+                else:
+                    looks, self.due = 1, time.monotonic() + min(camera.pause, _PATIENCE)
 
     def _bring_in(self, footage: Recordings) -> None:
         if footage.name not in self.picks.unread or footage.root.samefile(self.folder.path):
@@ -306,3 +309,13 @@ class Collector:
     def _store(self, **changes: Any) -> None:
         self.picks = replace(self.picks, **changes)
         save_record(self.folder.picks, self.picks)
+
+
+def _next_sound(pictures: Iterator[Picture], camera: Camera) -> Picture:
+    """H.265 that is joined midway gives damaged pictures until its next key frame."""
+    deadline = None
+    for picture in pictures:
+        deadline = deadline or time.monotonic() + _PATIENCE
+        if picture.status is not Status.DAMAGED or time.monotonic() > deadline:
+            return picture
+    raise InputError(f"{camera.name} has stopped sending frames")
