@@ -6,9 +6,11 @@ import subprocess
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import requests
+from editing import fill, post
 from helpers import free_port, rows_of, running, save_video, serving, wait_until
 from sites import (
     DOOR,
@@ -25,6 +27,8 @@ from sites import (
 )
 
 from crowdnet import InputError
+from crowdnet.web.labelling.collector import Collector
+from crowdnet.web.labelling.workspace import Workspace
 
 TOKEN, PASSWORD = "a-token-of-some-length", "hunter2-pass"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -199,6 +203,25 @@ def test_who_may_ask_and_what_they_get():
             assert 'crowdnet_output_up{output="history"} 0.0' in get(f"{address}/metrics").text
             before = site.states()[0].frames
             wait_until(lambda: site.states()[0].frames > before)
+
+
+def test_the_editor_leaves_a_site_file_that_starts_again():
+    save_video("a.mp4", standing(1))
+    Path("zones.yaml").write_text(ZONES)
+    cameras = "cameras:\n  a: {url: a.mp4, zones: zones.yaml}\n"
+    left = {"kind": "zone", "name": "left", "points": [[0, 0], [160, 0], [160, 240]]}
+    with Workspace(Path("labels/a"), None) as workspace:
+        fill(workspace, 1)
+    with (
+        counting(cameras + "  b: {url: a.mp4, zones: zones.yaml, capacity: {left: 3}}") as site,
+        patch.object(Collector, "begin"),
+        on_loopback(site) as address,
+    ):
+        editor = f"{address}/cameras/a/label/"
+        renamed = post(editor, "shapes", old=left, new=left | {"name": "west"})
+        assert 'line 3 gives "left" a capacity' in renamed.json()["detail"]
+        assert "needs a shape" in post(editor, "shapes", old=left).json()["detail"]
+        assert post(editor, "shapes", old=left, new=left).ok
 
 
 def test_a_site_is_served_only_once():

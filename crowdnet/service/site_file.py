@@ -48,6 +48,8 @@ class CameraSettings:
     alert_after: float = ALERT_AFTER
     places: dict[str, str] = field(default_factory=dict)
     """The file and line of each setting, for mistakes that show only once its file is read."""
+    names_zones: bool = False
+    """Whether the site file names its zone file, which then must exist."""
 
 
 @dataclass(frozen=True)
@@ -221,6 +223,7 @@ def _camera(name: str, entry: _Value, settings: dict[str, _Value], after: float)
         {"zones": entry.place, "model": entry.place}
         | {key: value.place for key, value in settings.items()}
         | {f"capacity of {zone}": limit.place for zone, limit in limits.items()},
+        "zones" in settings,
     )
 
 

@@ -23,6 +23,7 @@ from crowdnet.web.labelling.frames import Frames
 
 MIN_FRAMES = 4
 """Each of two trial fits needs frames to learn from and frames to be judged on."""
+_NICEST = 19
 _STEP = re.compile(r"(?:Trial fit (\d+) of (\d+)|Training): step (\d+)/(\d+)")
 # The shares of a run's time, by which its progress is told.
 _PREPARING, _TRIALS, _FINISHING = 0.07, 0.38, 0.08
@@ -83,6 +84,8 @@ class Trainer:
         self.overrides, self.on_model = list(overrides), on_model
         stored = self.folder.training
         self.runs = load_record(stored, Runs) if stored.exists() else Runs()
+        self.gives_way = False
+        """Whether training takes only the processor time that others leave."""
         self.lock = threading.Lock()
         self.process: subprocess.Popen[str] | None = None
         self.follower: threading.Thread | None = None
@@ -131,6 +134,8 @@ class Trainer:
                 encoding="utf-8",
                 errors="replace",
             )
+            if self.gives_way and sys.platform != "win32":
+                os.setpriority(os.PRIO_PROCESS, self.process.pid, _NICEST)
             self.progress, self.began = Progress(), time.monotonic()
             self.error, self.stopping = "", False
             self.follower = threading.Thread(target=self._follow, args=[self.process], daemon=True)

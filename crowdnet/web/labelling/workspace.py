@@ -33,6 +33,9 @@ class Workspace:
         overrides: settings for `crowdnet train`.
     """
 
+    usage = "Run this in the folder where you ran crowdnet label. It prints a row for each frame."
+    """What to do with `count_command`."""
+
     def __init__(
         self, folder: Path, footage: Footage | None, overrides: Sequence[str] = ()
     ) -> None:
@@ -110,6 +113,7 @@ class Workspace:
         return self._outcomes[model] | {
             "kept_start": self.trainer.runs.finished.kept_start,
             "command": self.count_command(model),
+            "usage": self.usage,
             "needs_login": isinstance(self.footage, Camera) and self.footage.has_login,
             "report": str(RunFiles(model.parent).report),
         }

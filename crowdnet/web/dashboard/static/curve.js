@@ -7,9 +7,13 @@ const STEP = 5; // minutes, which are about one pixel
 
 /** The mean of each step, in runs that have no gap. */
 function runsOf(minutes) {
-  const runs = [];
-  for (const [start, inside] of Map.groupBy(minutes, ([minute]) => minute - (minute % STEP))) {
-    const point = [start, inside.reduce((sum, [, people]) => sum + people, 0) / inside.length];
+  const [runs, steps] = [[], new Map()];
+  for (const [minute, people] of minutes) {
+    const start = minute - (minute % STEP);
+    steps.set(start, [...(steps.get(start) ?? []), people]);
+  }
+  for (const [start, inside] of steps) {
+    const point = [start, inside.reduce((sum, people) => sum + people) / inside.length];
     if (runs.at(-1)?.at(-1)[0] === start - STEP) runs.at(-1).push(point);
     else runs.push([point]);
   }

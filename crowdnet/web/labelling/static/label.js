@@ -160,8 +160,8 @@ export class LabelStep {
   }
 
   #decide(decision, removed = []) {
-    const labelled = ["confirmed", "changed"].includes(this.frame.state);
-    if (labelled && decision === "skip") toast("That frame is no longer a label. Undo brings it back.");
+    const remedy = { confirmed: "Undo brings it back.", changed: "Confirm it to bring it back." }[this.frame.state];
+    if (remedy && decision === "skip") toast(`That frame is no longer a label. ${remedy}`);
     this.#edit({ decision, removed });
     const index = this.#index;
     const next = [...this.#frames.slice(index + 1), ...this.#frames.slice(0, index)].find(isOpen);

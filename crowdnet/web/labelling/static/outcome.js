@@ -37,13 +37,13 @@ function verdict({ before, after, frames, kept_start: keptStart }, app) {
       html("span", { class: "muted small" }, "Your model picks them, and proposes their heads.")));
 }
 
-function command({ command: text, needs_login: needsLogin, report }) {
+function command({ command: text, usage, needs_login: needsLogin, report }) {
   const line = html("pre", { id: "command" }, text);
   const copy = async () => {
     getSelection().selectAllChildren(line);
     await navigator.clipboard?.writeText(text).then(() => toast("Copied."), () => {});
   };
-  return card("Count with it", "Run this in the folder where you ran crowdnet label. It prints a row for each frame.",
+  return card("Count with it", usage,
     html("div", { class: "command" }, line, button("Copy", copy, "primary")),
     needsLogin && html("p", { class: "muted small" }, "The address is shown without its user, password and keys. Put them back."),
     html("p", { class: "muted small" }, "The full report is ", html("code", {}, report), "."));
