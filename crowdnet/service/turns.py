@@ -9,8 +9,10 @@ from collections import deque
 
 _TRACKING_IN_A_ROW = 3
 """Tracking goes first, but leaves every fourth turn to occupancy, which must never stop."""
-_SWAMPED = 5.0
-"""Seconds of counts in the queue. To receive a stream for longer costs more than to reconnect."""
+_LONGEST_WAIT = 10.0
+"""Seconds. To receive a stream for longer than this costs more than to connect to it again."""
+_USUAL_COUNT, _QUICKEST_COUNT = 0.02, 0.01
+"""Seconds. A frame in which nothing has changed takes less, but its connection does not."""
 
 
 class _Queue:
@@ -62,9 +64,9 @@ class Turns(_Queue):
 
     def __init__(self, at_once: int) -> None:
         super().__init__(at_once)
-        self._at_once, self._count_times = at_once, deque([0.02] * 15, maxlen=15)
+        self._at_once, self._count_times = at_once, deque([_USUAL_COUNT] * 30, maxlen=30)
         self._connections, self._retries = _Queue(at_once), _Queue(at_once)
-        self.count_time = 0.02
+        self.count_time = _USUAL_COUNT
         """The seconds that a count has lately taken, beside all else that the processor does."""
 
     @property
@@ -74,22 +76,23 @@ class Turns(_Queue):
     @property
     def is_swamped(self) -> bool:
         waiting = self.length + self._connections.length
-        return waiting * self.count_time / self._at_once > _SWAMPED
+        ahead = 2 * waiting * self.count_time / self._at_once  # decoding takes about as long again
+        return max(self.delay, ahead) > _LONGEST_WAIT
 
     def note_count(self, seconds: float) -> None:
         with self._lock:
             self._count_times.append(seconds)
-            self.count_time = statistics.median(self._count_times)
+            self.count_time = max(statistics.fmean(self._count_times), _QUICKEST_COUNT)
 
     def wait_to_connect(self, tracking: bool, since: float, stop: threading.Event) -> None:
-        """Until no earlier camera has a frame waiting, and then for as long as one would take."""
+        """Until no earlier camera has a frame waiting, and then for as long as a count takes."""
         self._connections.take(tracking, since)
         self.take(tracking, since)
         self.give_back()
-        stop.wait(2 * self.count_time)  # connecting and decoding cost about as much as counting
+        stop.wait(self.count_time)
         self._connections.give_back()
 
     def wait_to_retry(self, tracking: bool, stop: threading.Event) -> None:
         self._retries.take(tracking, time.monotonic())
-        stop.wait(2 * self.count_time)
+        stop.wait(self.count_time)
         self._retries.give_back()
