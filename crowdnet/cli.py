@@ -95,8 +95,12 @@ def count(
     rotate: Rotate = 0,
     aspect: Aspect = None,
     device: Device = "cpu",
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread the files over a Ray cluster.")
+    ] = None,
 ) -> None:
     """Count people, and print a CSV row for each frame."""
+    from crowdnet.archive.cluster import check_request
     from crowdnet.commands import count
     from crowdnet.inference.counter import Counter
     from crowdnet.inference.watch import Plan
@@ -106,8 +110,10 @@ def count(
         plan = Plan.of(every, start, dwell, afresh)
         for output in filter(None, (out, overlay)):
             refuse_to_replace(output, list(filter(None, (model, zones))))
+        if ray is not None:
+            check_request(ray, inputs, overlay, device)
         counter = Counter(model, zones, device, rotate, aspect)
-        if not count.count(counter, inputs, plan, count.Outputs(out, overlay, overwrite)):
+        if not count.count(counter, inputs, plan, count.Outputs(out, overlay, overwrite), ray):
             raise typer.Exit(1)
 
 

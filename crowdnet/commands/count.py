@@ -1,14 +1,16 @@
 """`crowdnet count`: from inputs to rows and overlays."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from crowdnet.commands.signals import Interrupts
-from crowdnet.errors import FrameError, InputError
+from crowdnet.errors import InputError
 from crowdnet.inference.counter import Counter, Result
 from crowdnet.inference.sources import (
     Frame,
@@ -23,11 +25,14 @@ from crowdnet.media.files import is_image, refuse_to_replace
 from crowdnet.media.geometry import Size
 from crowdnet.media.images import image_size
 from crowdnet.media.status import Status
+from crowdnet.report.entries import Counted, Entry, Fault, Remark, entry_of
 from crowdnet.report.row_files import Rows, open_log, open_rows
-from crowdnet.report.rows import CsvRows, row_of
+from crowdnet.report.rows import CsvRows
 from crowdnet.scene.columns import columns_with
 
 log = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,14 @@ class Outputs:
     overwrite: bool
 
 
-def count(counter: Counter, inputs: Sequence[str], plan: Plan, outputs: Outputs) -> bool:
-    """Returns whether every input could be read."""
+def count(
+    counter: Counter,
+    inputs: Sequence[str],
+    plan: Plan,
+    outputs: Outputs,
+    cluster: str | None = None,
+) -> bool:
+    """Returns whether every input could be read. `cluster` is the address of a Ray cluster."""
     interrupts = Interrupts()
     sources = expand(inputs)
     files = [source for source in sources if isinstance(source, Path)]
@@ -51,26 +62,33 @@ def count(counter: Counter, inputs: Sequence[str], plan: Plan, outputs: Outputs)
     with ExitStack() as stack:
         draw = _overlay_writer(outputs, sources, counter, stack)
         rows = _rows(outputs, sources, columns, stack)
+        # Rows on the same terminal would break a progress bar up.
+        shows_progress = sys.stderr.isatty() and (outputs.rows or not sys.stdout.isatty())
 
-        def write(outcomes: Iterable[Outcome]) -> None:
+        def with_progress(each: Iterable[_T]) -> Iterable[_T]:
+            return _with_progress(each, sources, plan, stack) if shows_progress else each
+
+        def write(entry: Entry) -> None:
+            notices.say(entry)
+            if isinstance(entry, Counted):
+                rows.write(entry.row)
+
+        def write_and_draw(outcomes: Iterable[Outcome]) -> None:
             for frame, result in outcomes:
-                if isinstance(result, InputError):
-                    notices.fault(frame, result)
-                    continue
                 with interrupts.held():
-                    notices.status(frame, result.status)
-                    rows.write(row_of(frame.source, result, columns))
-                    if draw:
+                    write(entry_of((frame, result), columns))
+                    if draw and isinstance(result, Result):
                         draw(frame, result)
 
-        outcomes: Iterable[Outcome] = stack.enter_context(closing(iter(watch)))
-        if sys.stderr.isatty() and (outputs.rows or not sys.stdout.isatty()):  # rows break it up
-            total = None if plan.every.seconds else expected_frames(sources, plan.every.frames)
-            outcomes = _with_progress(outcomes, total, stack)
+        if cluster is not None:
+            for entry in with_progress(_spread(cluster, watch, columns, inputs, outputs, stack)):
+                with interrupts.held():
+                    write(entry)
+            return not notices.faults
         try:
-            write(outcomes)
+            write_and_draw(with_progress(stack.enter_context(closing(iter(watch)))))
         except KeyboardInterrupt:
-            write(watch.unreported())  # or those who crossed since the last row would be lost
+            write_and_draw(watch.unreported())  # or those who crossed since the last row are lost
             raise
     return not notices.faults
 
@@ -82,17 +100,37 @@ class _Notices:
         self.faults: set[str] = set()
         self.last = Status.OK
 
-    def fault(self, frame: Frame, error: InputError) -> None:
-        fault = f"{frame.source}: {error}" if isinstance(error, FrameError) else str(error)
-        if fault not in self.faults:
-            log.error("error: %s", fault)
-            self.faults.add(fault)
-
-    def status(self, frame: Frame, status: Status) -> None:
-        if status is not self.last:
-            where = "" if frame.number is None else f", frame {frame.number}"
-            log.warning("%s%s: %s from here on (%s)", frame.source, where, status, status.meaning)
+    def say(self, entry: Entry) -> None:
+        if isinstance(entry, Remark):
+            log.warning("%s", entry.message)
+        elif isinstance(entry, Fault):
+            if entry.message not in self.faults:
+                log.error("error: %s", entry.message)
+                self.faults.add(entry.message)
+        elif (status := Status(entry.status)) is not self.last:
+            where = "" if entry.frame is None else f", frame {entry.frame}"
+            log.warning("%s%s: %s from here on (%s)", entry.source, where, status, status.meaning)
             self.last = status
+
+
+def _spread(
+    cluster: str,
+    watch: Watch,
+    columns: Sequence[str],
+    inputs: Sequence[str],
+    outputs: Outputs,
+    stack: ExitStack,
+) -> Iterator[Entry]:
+    from crowdnet.archive.cluster import joined
+    from crowdnet.archive.store import store_path
+
+    # Ray prints its own news on standard output, where it would land among the rows.
+    stack.enter_context(redirect_stdout(io.StringIO()))
+    stack.enter_context(joined(cluster))
+    from crowdnet.archive.spread import spread  # it imports Ray, which `joined` has to do first
+
+    store = store_path(outputs.rows, inputs)
+    return stack.enter_context(closing(spread(watch, columns, store, outputs.overwrite)))
 
 
 def _sizes(files: Iterable[Path]) -> Iterator[Size]:
@@ -136,10 +174,11 @@ def _overlay_writer(
 
 
 def _with_progress(
-    outcomes: Iterable[Outcome], total: int | None, stack: ExitStack
-) -> Iterable[Outcome]:
+    frames: Iterable[_T], sources: Sequence[Source], plan: Plan, stack: ExitStack
+) -> Iterable[_T]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
+    total = None if plan.every.seconds else expected_frames(sources, plan.every.frames)
     stack.enter_context(logging_redirect_tqdm([logging.getLogger("crowdnet")]))
-    return stack.enter_context(tqdm(outcomes, total=total, unit="frame"))
+    return stack.enter_context(tqdm(frames, total=total, unit="frame"))
