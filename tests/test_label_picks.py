@@ -19,10 +19,11 @@ from sites import count_discs, rtsp_camera, standing
 from crowdnet.commands.label import choose
 from crowdnet.errors import InputError
 from crowdnet.inference.runtimes import OpenVino
+from crowdnet.media import seeking
 from crowdnet.media.mounting import Mounting
-from crowdnet.web.labelling import collector, seeking
+from crowdnet.media.seeking import spread_through
+from crowdnet.web.labelling import collector
 from crowdnet.web.labelling.picking import Traits, pick
-from crowdnet.web.labelling.seeking import spread_through
 from crowdnet.web.labelling.workspace import Workspace
 
 

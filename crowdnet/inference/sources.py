@@ -21,6 +21,7 @@ from crowdnet.media.status import Status
 # Loading FFmpeg would delay a first image, so the modules that need it are imported late.
 if TYPE_CHECKING:
     from crowdnet.media.live import Feed
+    from crowdnet.media.skimming import Stretch
     from crowdnet.media.video import VideoFrame
 
 
@@ -118,16 +119,21 @@ def marks_of(sources: Iterable[Source]) -> Iterator[str]:
 
 
 def frames_of(
-    sources: Iterable[Source], every: int, stills: Iterator[int], start: datetime | None = None
+    sources: Iterable[Source],
+    every: int,
+    stills: Iterator[int],
+    start: datetime | None = None,
+    stretch_of: "Stretch | None" = None,
 ) -> Iterator[Frame]:
     """Every `every`th frame of each video, and of the images, which `stills` numbers.
 
-    `start` is the clock of a source's first frame, in place of what its file says.
+    `start` is the clock of a source's first frame, in place of what its file says. With
+    `stretch_of`, a video file is only sure to give the first frame of each stretch.
     """
     for source in sources:
         try:
             if not (isinstance(source, Path) and is_still(source)):
-                yield from _frames(source, every, start)
+                yield from _frames(source, every, start, stretch_of)
             elif next(stills) % every == 0:
                 yield Frame(
                     str(source), partial(read_image, source), clock=start or taken_at(source)
@@ -166,7 +172,9 @@ def _files(text: str) -> Sequence[Source]:
     return [InputError(f"{text}: no such file or folder")]
 
 
-def _frames(source: Source, every: int, start: datetime | None) -> Iterator[Frame]:
+def _frames(
+    source: Source, every: int, start: datetime | None, stretch_of: "Stretch | None"
+) -> Iterator[Frame]:
     if isinstance(source, InputError):
         raise source
     if isinstance(source, Path) and is_image(source):
@@ -175,15 +183,16 @@ def _frames(source: Source, every: int, start: datetime | None) -> Iterator[Fram
                 str(source), partial(_given, picture), number, time, _later(start, time), time
             )
         return
-    from crowdnet.media.video import read_video
+    from crowdnet.media.skimming import skim
+    from crowdnet.media.video import is_avi, read_video
 
     live, first = is_live(source), None
     if isinstance(source, Path):
-        frames, start = read_video(source, every), start or recorded_at(source)
+        frames = skim(source, every, stretch_of) if stretch_of else read_video(source, every)
+        start = start or recorded_at(source)
     else:
         frames, start = source.frames(every), start or creation_time(source.metadata)
-    is_avi = str(source).lower().endswith(".avi")
-    for frame, timestamp in _with_timestamps(frames, is_avi):
+    for frame, timestamp in _with_timestamps(frames, is_avi(source)):
         first = timestamp if first is None else first
         if live:
             clock: datetime | None = datetime.fromtimestamp(frame.time or 0, UTC).astimezone()
@@ -195,16 +204,13 @@ def _frames(source: Source, every: int, start: datetime | None) -> Iterator[Fram
 
 
 def _with_timestamps(
-    frames: Iterable["VideoFrame"], is_avi: bool
+    frames: Iterable["VideoFrame"], by_decoding_time: bool
 ) -> Iterator[tuple["VideoFrame", float]]:
-    """AVI stores only decoding times, so its B-frames' presentation times come out of order.
-
-    A frame with no time, as in a bare H.264 stream, goes on from the one before by its duration.
-    """
+    """A frame with no time, as in bare H.264, goes on from the one before by its duration."""
     index, timestamp = 0, 0.0
     for frame in frames:
         decoded = frame.decoded
-        ticks, tick = decoded.dts if is_avi else decoded.pts, decoded.time_base or 0
+        ticks, tick = decoded.dts if by_decoding_time else decoded.pts, decoded.time_base or 0
         if ticks is not None and tick:
             timestamp = float(ticks * tick)
         else:

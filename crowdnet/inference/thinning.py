@@ -30,6 +30,16 @@ class Every(NamedTuple):
             f'--every takes a number of frames, such as 25, or a time, such as 10s; not "{every}"'
         )
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether rows are about as far apart as key frames usually are, or further."""
+        return self.frames >= 50 or (self.seconds or 0) >= 2
+
+    def stretch_of(self, frames: float, seconds: float) -> int:
+        """Which stretch a frame is in, given how long after the first frame it comes."""
+        passed = seconds if self.seconds else frames
+        return math.floor((passed + _TOLERANCE) / (self.seconds or self.frames))
+
 
 def mark_due(frames: Iterable[Frame], every: Every) -> Iterator[Frame]:
     """The first frame of each stretch is due, so a frame that was dropped costs no row.
@@ -50,7 +60,7 @@ def mark_due(frames: Iterable[Frame], every: Every) -> Iterator[Frame]:
         if last is None or not (frame.follows(last) or frame.number is last.number is None):
             origin, stretch = place, None
         last, before = frame, stretch
-        stretch = math.floor((place - origin + _TOLERANCE) / (every.seconds or every.frames))
+        stretch = every.stretch_of(place - origin, place - origin)
         yield frame._replace(due=stretch != before)
 
 

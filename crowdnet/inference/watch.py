@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, TypeAlias
 
 from crowdnet.errors import InputError
-from crowdnet.inference.counter import Counter, Reader, Result
+from crowdnet.inference.counter import CROWD, Counter, Reader, Result
 from crowdnet.inference.pace import NEED, mark_steps, unless_too_slow
 from crowdnet.inference.reuse import mark_unchanged
 from crowdnet.inference.sources import Frame, Source, frames_of, is_live, is_still
@@ -75,8 +75,11 @@ class Watch:
             return
         stills, every = itertools.count(), self.plan.every
         for live, group in itertools.groupby(self.sources, key=is_live):
-            frames = mark_due(frames_of(group, every.frames, stills, self.plan.start), every)
-            for frame, result in self._counted(frames, live):
+            stretch_of = every.stretch_of if every.is_sparse and not live else None
+            frames = frames_of(group, every.frames, stills, self.plan.start, stretch_of)
+            # Reuse would make a count depend on whether the frames between rows were decoded.
+            afresh = self.plan.afresh or stretch_of is not None
+            for frame, result in self._counted(mark_due(frames, every), live, afresh):
                 if frame.due or isinstance(result, InputError):
                     yield frame, result
 
@@ -95,7 +98,7 @@ class Watch:
         self._held = None
         frames = unless_too_slow(frames_of([source], 1, itertools.count(), self.plan.start))
         frames = mark_steps(mark_due(frames, self.plan.every))
-        for frame, result in self._counted(frames, is_live(source)):
+        for frame, result in self._counted(frames, is_live(source), self.plan.afresh):
             if isinstance(result, InputError):
                 footfall.end()
                 yield from (*self.unreported(), (frame, result))
@@ -113,16 +116,17 @@ class Watch:
         footfall.end()
         yield from self.unreported()
 
-    def _counted(self, frames: Iterable[Frame], live: bool) -> Iterator[Outcome]:
+    def _counted(self, frames: Iterable[Frame], live: bool, afresh: bool) -> Iterator[Outcome]:
         waiting: deque[Frame] = deque()
         frames = _worth_counting(frames)
-        if not self.plan.afresh:
+        if not afresh:
             frames = mark_unchanged(frames, self.counter.model.description)
         # Reading ahead of a camera would only add delay.
         attempt = self.counter.attempt_in_turn if live else self.counter.attempt_all
         was_frozen = False
         for result in attempt(_noting(frames, waiting), self.tracks):
             frame = waiting.popleft()
+            result = self._if_still(frame, result)
             if isinstance(result, Result):
                 result = _for_frame(result, frame)
                 is_frozen = result.status is Status.FROZEN
@@ -130,6 +134,16 @@ class Watch:
                     frame = frame._replace(due=True)
                 was_frozen = is_frozen
             yield frame, result
+
+    def _if_still(self, frame: Frame, result: Result | InputError) -> Result | InputError:
+        """Stillness changes only a crowd's status, so only for a crowd is it worth finding out."""
+        video = frame.video
+        if video is None or video.was_still is None or isinstance(result, InputError):
+            return result
+        # The interval of a moved camera is wider than the one by which a crowd is judged.
+        if (result.low >= CROWD or result.status is Status.MOVED) and video.was_still():
+            return self.counter.attempt([replace(video, still=True).picture], many=True)[0]
+        return result
 
 
 def _worth_counting(frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -2,7 +2,10 @@
 
 import math
 import zlib
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,7 +15,10 @@ from crowdnet.media.blind import between_captions
 
 PATIENCE = 15.0
 """Seconds without a change before it is believed."""
-_LOOK_EVERY = 0.5
+KEYS_KEPT = 64
+"""How many key frames back a repeat is looked for."""
+_REST = 0.5
+"""Seconds after a movement in which no other is looked for, and between key frames while moving."""
 _THUMBNAIL = 96, 48
 _NOISE = 8
 """Grey levels by which compression alone changes a thumbnail's pixel."""
@@ -34,9 +40,9 @@ class FreezeWatch:
 
     def __init__(self) -> None:
         self.reference: NDArray[np.uint8] | None = None
-        self.key_frames: set[int] = set()
+        self.key_frames = deque[int](maxlen=KEYS_KEPT)
         self.last_key: NDArray[np.uint8] | None = None
-        self.now = self.looked = self.looked_at_key = self.moved = self.fresh = -math.inf
+        self.now = self.looked_at_key = self.moved = self.fresh = -math.inf
         self.repeats = self.was_key = False
 
     @property
@@ -51,22 +57,68 @@ class FreezeWatch:
     def see(self, seconds: float, is_key: bool, grey: Callable[[], NDArray[np.uint8]]) -> None:
         self.now, was_key, self.was_key = seconds, self.was_key, is_key
         # While things move, a look now and then is enough. After that, the first move must show.
-        last = self.looked_at_key if is_key else self.looked
-        if abs(seconds - last) < _LOOK_EVERY and not self.still:
+        is_key &= self.still or abs(seconds - self.looked_at_key) >= _REST
+        if 0 <= seconds - self.moved < _REST and not is_key:
             return
-        self.looked, scene = seconds, between_captions(grey())
+        scene = between_captions(grey())
         thumbnail = _thumbnail(scene)
         if self.reference is None or seconds < self.moved or _differ(thumbnail, self.reference):
             self.reference, self.moved, self.repeats = thumbnail, seconds, False
-            self.fresh, self.key_frames, self.last_key = seconds, set(), None
+            self.fresh, self.last_key = seconds, None
+            self.key_frames.clear()
         if is_key:
-            self.looked_at_key, digest = seconds, zlib.crc32(np.ascontiguousarray(scene).data)
+            self.looked_at_key, digest = seconds, _digest(scene)
             # Where every frame is a key frame, as in MJPEG, faint noise changes very few pixels.
-            rows = None if was_key else scene[::8].copy()
+            rows = None if was_key else _some_rows(scene)
             self.repeats = digest in self.key_frames or _nearly_equal(rows, self.last_key)
-            self.key_frames, self.last_key = {*list(self.key_frames)[:63], digest}, rows
+            self.key_frames.append(digest)
+            self.last_key = rows
             if not self.repeats:
                 self.fresh = seconds
+
+
+class Glimpse(NamedTuple):
+    """A sound frame as a `FreezeWatch` sees it. A few can show that the watch would say nothing."""
+
+    seconds: float
+    thumbnail: NDArray[np.uint8]
+    digest: int | None
+    rows: NDArray[np.uint8] | None
+    """Only a key frame has these two."""
+
+    @classmethod
+    def of(cls, seconds: float, grey: NDArray[np.uint8], is_key: bool) -> "Glimpse":
+        scene = between_captions(grey)
+        if not is_key:
+            return cls(seconds, _thumbnail(scene), None, None)
+        return cls(seconds, _thumbnail(scene), _digest(scene), _some_rows(scene))
+
+    def is_unlike(self, other: "Glimpse") -> bool:
+        """Whether no reference can be like both, so that the watch saw a movement between them."""
+        return _differ(self.thumbnail, other.thumbnail, 2 * _NOISE)
+
+
+def shows_movement(earlier: Glimpse, now: Glimpse) -> bool:
+    """Whether a watch would be neither still nor frozen now, whatever the other frames are."""
+    return now.seconds - earlier.seconds < PATIENCE - _REST and earlier.is_unlike(now)
+
+
+def may_repeat(keys: Sequence[Glimpse]) -> bool:
+    """Whether a watch could take the first of these key frames, the latest, for a repeat."""
+    latest, *earlier = keys
+    if any(after.seconds - before.seconds < _REST for after, before in pairwise(keys)):
+        return True  # it passes over some of them, and may then remember older ones
+    return bool(earlier) and (
+        _nearly_equal(latest.rows, earlier[0].rows) or latest.digest in [k.digest for k in earlier]
+    )
+
+
+def _digest(scene: NDArray[np.uint8]) -> int:
+    return zlib.crc32(np.ascontiguousarray(scene).data)
+
+
+def _some_rows(scene: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return scene[::8].copy()
 
 
 def _nearly_equal(one: NDArray[np.uint8] | None, other: NDArray[np.uint8] | None) -> bool:
@@ -82,5 +134,5 @@ def _thumbnail(grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.asarray(cv2.resize(sample, _THUMBNAIL, interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def _differ(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> bool:
-    return cv2.norm(one, other, cv2.NORM_INF) > _NOISE
+def _differ(one: NDArray[np.uint8], other: NDArray[np.uint8], by: int = _NOISE) -> bool:
+    return cv2.norm(one, other, cv2.NORM_INF) > by

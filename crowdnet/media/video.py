@@ -1,7 +1,8 @@
 """Decode video, and know which of its frames cannot be trusted."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -17,6 +18,7 @@ from crowdnet.errors import InputError
 from crowdnet.media.freeze import FreezeWatch
 from crowdnet.media.garbling import TearWatch, has_blank
 from crowdnet.media.geometry import Picture, working_size
+from crowdnet.media.h264 import contents_of
 from crowdnet.media.images import check_size
 from crowdnet.media.interlace import is_combed, one_field
 from crowdnet.media.losses import Packet
@@ -29,6 +31,8 @@ _PLAYLISTS = ("hls", "dash", "concat")
 _YUV = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
 _GREY = (*_YUV, "nv12", "gray")
 """The formats whose first plane is the brightness in bytes."""
+_LONGEST_DELAY = 20
+"""Packets that a decoder may take in before it gives the first one's frame."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class VideoFrame:
     pixel_aspect: float
     status: Status = Status.OK
     still: bool = False
+    was_still: Callable[[], bool] | None = None
+    """Where frames were left out and `still` is not known, this finds it by decoding them."""
 
     def picture(self, short_side: int | None = None) -> Picture:
         """The frame as a player shows it: deinterlaced, turned upright, with square pixels."""
@@ -122,6 +128,17 @@ def open_video(path: Path, name: str | None = None) -> InputContainer:
         ) from None
 
 
+def open_decoder(path: Path, stack: ExitStack) -> "Decoder":
+    decoder = Decoder(stack.enter_context(open_video(path)), str(path))
+    stack.callback(decoder.stop)
+    return decoder
+
+
+def is_avi(source: object) -> bool:
+    """AVI stores only decoding times, so its B-frames' presentation times come out of order."""
+    return str(source).lower().endswith(".avi")
+
+
 def watched(
     frames: Iterable[VideoFrame], seconds: Callable[[VideoFrame], float]
 ) -> Iterator[VideoFrame]:
@@ -167,6 +184,10 @@ class Decoder:
         rate = float(self.stream.guessed_rate or 25)
         frames = watched(self.decode(packets), lambda frame: frame.time or frame.index / rate)
         yield from (frame for frame in frames if frame.index % every == 0)
+        self.check_whole()
+
+    def check_whole(self) -> None:
+        """Once all packets have been read."""
         if self.lost_frames or self.ends_in_damage or not self.frames or self._ends_early():
             raise InputError(
                 f"{self.name}: cut off or damaged; only {self.frames} frames could be read"
@@ -176,11 +197,14 @@ class Decoder:
         """Frames are predicted from one another, so damage lasts until a sound key frame."""
         aspect = float(self.stream.sample_aspect_ratio or 1)
         damaged = False
+        recent: deque[Packet] = deque(maxlen=_LONGEST_DELAY)
         sound_keys: set[int | None] = set()  # the decoder gives a packet's frame back later
         tears = (tears or TearWatch()) if self.stream.codec_context.name == "hevc" else None
-        for packet in self._video(packets):
+        for packet in self.video_in(packets):
             if tears and has_blank(packet):
                 packet.is_corrupt = True
+            if not packet.is_keyframe:
+                recent.append(packet)
             if packet.is_corrupt:  # no sooner, or a sound file's frames could change their numbers
                 self.keep_damaged_frames()
             try:
@@ -195,14 +219,24 @@ class Decoder:
                 if frame.key_frame and frame.pts in sound_keys:
                     damaged = False
                     sound_keys -= {frame.pts} - {None}
-                damaged |= frame.is_corrupt | bool(tears and tears.is_torn(frame))
-                status = Status.DAMAGED if damaged else Status.OK
+                damaged |= frame.is_corrupt and not self._is_unreferenced(frame, recent)
+                damaged |= bool(tears and tears.is_torn(frame))
+                status = Status.DAMAGED if damaged or frame.is_corrupt else Status.OK
                 self.frames += 1
                 # The last frame to be decoded need not be the last to be shown.
                 self.ends_in_damage = frame.is_corrupt or (self.ends_in_damage and not packet.size)
                 yield VideoFrame(self.frames - 1, frame.time, frame, aspect, status)
 
-    def _video(self, packets: Packets) -> Iterator[Packet]:
+    def _is_unreferenced(self, frame: av.VideoFrame, packets: Packets) -> bool:
+        """Whether no other frame is predicted from this one, so that its damage goes no further."""
+        codec = self.stream.codec_context
+        own = [packet for packet in packets if packet.size and packet.pts == frame.pts]
+        if codec.name != "h264" or len(own) != 1:
+            return False
+        contents = contents_of(own[0], codec.extradata)
+        return contents.pictures == 1 and not contents.is_reference
+
+    def video_in(self, packets: Packets) -> Iterator[Packet]:
         """The video's packets, but for a last one that is cut short."""
         torn: list[Packet] = []
         # A transport stream's mark of a loss comes out of FFmpeg's parser one frame early.

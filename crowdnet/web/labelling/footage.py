@@ -15,8 +15,8 @@ from crowdnet.media.files import is_image
 from crowdnet.media.geometry import Picture
 from crowdnet.media.images import has_frames, read_frames, read_image
 from crowdnet.media.mounting import Mounting
+from crowdnet.media.seeking import spread_through, thinned
 from crowdnet.media.video import VideoFrame
-from crowdnet.web.labelling.seeking import spread_through, thinned
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,10 @@
-"""Take frames from all through a video, while decoding as little of it as possible."""
+"""Take frames from all through a video, while reading as little of it as possible.
+
+They do not know their numbers or their statuses. `skimming` gives frames that do.
+"""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import dropwhile, pairwise
 from pathlib import Path
@@ -10,9 +13,8 @@ from typing import TypeVar
 import av
 import numpy as np
 
-from crowdnet.errors import InputError
 from crowdnet.media.losses import Packet
-from crowdnet.media.video import Decoder, VideoFrame, open_container
+from crowdnet.media.video import Decoder, VideoFrame, open_decoder
 
 _T = TypeVar("_T")
 _LONG_BYTES, _LONG_PIXELS = 20_000_000, 1e9
@@ -28,7 +30,7 @@ def spread_through(
     key frames, and so may give fewer.
     """
     with ExitStack() as stack:
-        decoder, probe = _open(path, stack), _open(path, stack)
+        decoder, probe = open_decoder(path, stack), open_decoder(path, stack)
         stream = decoder.stream
         origin = float((stream.start_time or 0) * (stream.time_base or 0))
         seconds = (decoder.container.duration or 0) / av.time_base
@@ -55,16 +57,6 @@ def thinned(items: Iterable[_T], number: int) -> list[_T]:
         if len(kept) >= 2 * max(number, 1):
             kept, stride = kept[::2], 2 * stride
     return kept
-
-
-def _open(path: Path, stack: ExitStack) -> Decoder:
-    try:
-        container = stack.enter_context(closing(open_container(str(path.absolute()))))
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: not a readable image or video ({error.strerror})") from None
-    decoder = Decoder(container, str(path))
-    stack.callback(decoder.stop)
-    return decoder
 
 
 def _by_seeking(
