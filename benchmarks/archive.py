@@ -6,10 +6,10 @@ Start the cluster first, on this machine and with the same cores, so that the di
 overhead. Processor time is that of the command and of Ray's own processes here.
 """
 
+import os
 import sys
 import tempfile
-import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import psutil
@@ -18,21 +18,25 @@ from benchmarks.harness import hardware, table
 from benchmarks.timing import command
 
 
-def processor_seconds():
-    """A worker that has ended is counted with the node that started it."""
-    total = sum(psutil.Process().cpu_times()[2:4])
-    for process in psutil.process_iter(["name"]):
-        if process.info["name"].startswith(("raylet", "ray::", "gcs_server")):
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
-    return total
+def ray_seconds():
+    """The processor time of each of Ray's processes, by its number."""
+    return {
+        process.pid: sum(process.info["cpu_times"][:2])
+        for process in psutil.process_iter(["name", "cpu_times"])
+        if process.info["name"].startswith(("raylet", "ray::", "gcs_server"))
+    }
 
 
 def measure(arguments, rows):
-    before = processor_seconds()
-    seconds, megabytes = command("count", *arguments, "--out", rows)
-    time.sleep(1)  # the workers end after the command
-    return seconds, processor_seconds() - before, megabytes, rows.read_bytes()
+    before, own = ray_seconds(), sum(os.times()[2:4])
+    latest = dict(before)
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(command, "count", *arguments, "--out", rows)
+        while not wait([run], 0.1).done:  # a worker's time is lost when it ends
+            latest |= ray_seconds()
+    seconds, megabytes = run.result()
+    cluster = sum(latest.values()) - sum(before.values()) if "--ray" in arguments else 0
+    return seconds, sum(os.times()[2:4]) - own + cluster, megabytes, rows.read_bytes()
 
 
 def main(address, *arguments):
