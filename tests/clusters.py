@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 import secrets
 import signal
 import subprocess
@@ -9,7 +10,6 @@ import sys
 import tempfile
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -109,13 +109,13 @@ def stay_joined(address):
 
 def count_in(folder, arguments, release=None):
     """The exit status, rows and messages of `crowdnet count`, which may pose as `release`."""
-    from crowdnet.archive import node, spread
+    from crowdnet.archive import spread
 
     os.chdir(folder)
-    posing = SimpleNamespace(release=lambda: release) if release else node
+    posing = (lambda: release) if release else spread.release
     rows, messages = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
     with (
-        patch.object(spread, "node", posing),
+        patch.object(spread, "release", posing),
         patch.dict(os.environ, XDG_CACHE_HOME="cache"),
         patch.multiple(sys, stdout=rows, stderr=messages),
         pytest.raises(SystemExit) as ending,
@@ -125,3 +125,18 @@ def count_in(folder, arguments, release=None):
     if isinstance(status, str):
         status, messages = 1, f"{messages}{status}\n"
     return status, rows.buffer.getvalue().decode(), messages
+
+
+def modules_to_start_a_task():
+    """Those that a node must import before it can say what it lacks."""
+    from crowdnet.archive import spread
+
+    modules = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Noting(io.BytesIO(spread.cloudpickle.dumps(spread.node.run))).load()
+    return {module.partition(".")[0] for module in modules}

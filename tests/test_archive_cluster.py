@@ -18,9 +18,8 @@ from helpers import ROOT, rows_of, running, save_video, wait_until, with_noise
 from PIL import Image
 from walkers import film, path, picture
 
-from crowdnet.inference.model_file import UNSEALED, seal
-
 MODEL = ROOT / "tests/stored/ready-0.3.0.onnx"
+TINY = ROOT / "tests/stored/format1.onnx"  # each new worker compiles the model, and this is quick
 
 pytestmark = [
     pytest.mark.skipif(not find_spec("ray"), reason='needs Ray: pip install ".[ray]"'),
@@ -108,24 +107,22 @@ def test_afresh_reaches_the_workers(count):
 
 
 def test_rows_are_reused_only_while_nothing_that_they_depend_on_changes(count):
-    shutil.copy(MODEL, "own.onnx")
-    Path("zones.yaml").write_text("left: [[0, 0], [0.5, 0], [0.5, 1]]")
-    arguments = f"{save_crowd('a.jpg')} --model own.onnx --zones zones.yaml"
+    arguments = f"{save_crowd('a.jpg')} --model own.onnx"
 
-    def counts_afresh(options=""):
+    def is_counted(options=""):
         assert count(f"{arguments} {options} --ray auto")[0] == 0
         return bool(names_opened())
 
-    assert counts_afresh()
-    assert not counts_afresh()
-    Path("zones.yaml").write_text("left: [[0, 0], [0.6, 0], [0.5, 1]]")
-    assert counts_afresh()
-    content = Path("own.onnx").read_bytes().replace(b'"spread":0', b'"spread":1')
-    checksum = content.rpartition(b"sha256\x12@")[2][:64]
-    Path("own.onnx").write_bytes(seal(content.replace(checksum, UNSEALED.encode())))
-    assert counts_afresh()
-    assert counts_afresh(start := "--start 2026-03-01T09:30")
+    shutil.copy(TINY, "own.onnx")
+    assert is_counted()
+    assert is_counted(start := "--start 2026-03-01T09:30")
     assert count(f"{arguments} {start} --ray auto")[1] == count(f"{arguments} {start}")[1]
+    assert not names_opened()
+    shutil.copy(MODEL, "own.onnx")
+    assert is_counted(start)
+    for corner in (0.5, 0.6):
+        Path("zones.yaml").write_text(f"left: [[0, 0], [{corner}, 0], [0.5, 1]]")
+        assert is_counted("--zones zones.yaml")
 
 
 def test_a_node_that_cannot_see_a_file_or_has_another_crowdnet_is_named(driver, count):
@@ -142,13 +139,18 @@ def test_a_node_that_cannot_see_a_file_or_has_another_crowdnet_is_named(driver, 
     )
 
 
+def test_a_node_needs_no_crowdnet_to_say_that_it_has_none(driver):
+    assert driver.submit(clusters.modules_to_start_a_task).result() & {"ray", "crowdnet"} == {"ray"}
+
+
 def test_it_goes_on_after_a_kill_and_after_ctrl_c(cluster, count):
     for number in (1, 3, 5, 6):
         save_crowd(f"a/{number}.jpg", number)
     for number in (2, 4):  # each ends a batch
         save_video(f"a/{number}.mp4", [crowd(number)])
+    shutil.copy(TINY, "own.onnx")
     rows = Path("rows.csv")
-    arguments = f"a --out {rows} --ray {cluster.address}"
+    arguments = f"a --model own.onnx --out {rows} --ray {cluster.address}"
     for stop, finished, waiting in (signal.SIGKILL, "2.mp4", 3), (signal.SIGINT, "4.mp4", 5):
         Path("5.jpg.gate").touch()
         (gate := Path(f"{waiting}.jpg.gate")).touch()
@@ -162,18 +164,19 @@ def test_it_goes_on_after_a_kill_and_after_ctrl_c(cluster, count):
     status, _, message = count(arguments)
     assert (status, names_opened()) == (0, {"5.jpg", "6.jpg"})
     assert message.startswith("4 file(s) had been counted before")
-    assert rows.read_text() == count("a")[1]
+    assert rows.read_text() == count("a --model own.onnx")[1]
 
 
 def test_it_survives_a_worker_a_node_and_a_file_that_kills_every_worker(cluster, driver, count):
-    for name in ("1.jpg", "3.jpg", "4_poison.jpg", "5.jpg"):
-        save_crowd(f"a/{name}")
+    shutil.copy(TINY, "own.onnx")
+    for seed, name in enumerate(("1.jpg", "3.jpg", "4_poison.jpg", "5.jpg")):
+        save_crowd(f"a/{name}", seed)
     save_video("a/2.mp4", [crowd()])
-    _, expected, _ = count("a/1.jpg a/2.mp4 a/3.jpg a/5.jpg")
+    _, expected, _ = count("a/1.jpg a/2.mp4 a/3.jpg a/5.jpg --model own.onnx")
     gates = [Path(f"{number}.jpg.gate") for number in (1, 3)]
     for gate in gates:
         gate.touch()
-    run = driver.submit(count_in, Path.cwd(), "a --ray auto")
+    run = driver.submit(count_in, Path.cwd(), "a --model own.onnx --ray auto")
     wait_until(lambda: len(opened()) == 2)  # each node is in the middle of a task
     (worker,) = (pid for _, pid, node in opened() if node != cluster.other.pid)
     os.kill(worker, signal.SIGKILL)

@@ -16,6 +16,7 @@ from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
 from crowdnet.archive import node
+from crowdnet.archive.release import release
 from crowdnet.archive.series import due_sources, first_shape
 from crowdnet.archive.store import Store
 from crowdnet.archive.worker import Job, Look, Report, entries_in
@@ -60,7 +61,7 @@ def spread(
     alone = len(watch.sources) == 1
     shape = None if alone else first_shape(watch.counter, watch.sources, watch.plan)
     job = pickle.dumps(Job(counter, watch.plan, columns, shape, str(Path.cwd())))
-    name = hashlib.sha256(node.release().encode() + job).hexdigest()[:16]
+    name = hashlib.sha256(release().encode() + job).hexdigest()[:16]
     with closing(Store(store, name, overwrite)) as opened:
         run = _Run(due_sources(watch.sources, watch.plan.every), ray.put(job), opened)
         try:
@@ -132,7 +133,7 @@ class _Run:
 
     def _send(self, files: list[_File]) -> None:
         # In a list, the job stays a reference, which a worker fetches only once.
-        task = _run.remote(node.release(), [self.job], [file.path for file in files])
+        task = _run.remote(release(), [self.job], [file.path for file in files])
         self.running[task] = files
 
     def _cores(self) -> int:
