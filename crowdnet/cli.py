@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 
 from crowdnet import __version__
 from crowdnet.addresses import has_scheme
+from crowdnet.commands.start import load_counter
 from crowdnet.errors import InputError, exit_on_error
 from crowdnet.messages import hide_secrets, show_messages
 
@@ -100,6 +101,7 @@ def count(
     ] = None,
 ) -> None:
     """Count people, and print a CSV row for each frame."""
+    load_counter()
     from crowdnet.archive.cluster import check_request
     from crowdnet.commands import count
     from crowdnet.inference.counter import Counter
@@ -239,6 +241,7 @@ def evaluate(
     device: Device = "cpu",
 ) -> None:
     """Measure a model's error on labelled frames, and write a report."""
+    load_counter()
     from crowdnet.commands.evaluate import evaluate_frames
     from crowdnet.inference.counter import Counter
     from crowdnet.labels import folder

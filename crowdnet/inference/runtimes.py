@@ -88,9 +88,23 @@ class OpenVino:
             "ENABLE_CPU_PINNING": "NO",  # decoders and other counters share these cores
         }
         graph = core.read_model(self.content)
+        _fold_reshaped_constants(graph)
         if fixed:
             graph.reshape(list(self.first_shape or ()))
         return _Requests(core.compile_model(graph, "CPU", settings), [])
+
+
+def _fold_reshaped_constants(graph: Any) -> None:
+    """OpenVINO reads each bias with a dozen operations that find its shape.
+
+    Its compiler would carry them through many passes, which takes a third of its time.
+    """
+    for node in graph.get_ops():
+        if node.get_type_name() == "Reshape" and node.get_output_partial_shape(0).is_static:
+            source = node.input_value(0).get_node()
+            if source.get_type_name() == "Constant":
+                folded = ov.op.Constant(source.data.reshape(node.get_output_shape(0)).copy())
+                node.output(0).replace(folded.output(0))
 
 
 class OnnxRuntime:
