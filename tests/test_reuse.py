@@ -97,6 +97,7 @@ def test_repeats_do_not_pile_up_behind_slow_work():
     assert len(list(items)) > 480
 
 
+@pytest.mark.filterwarnings("ignore:The ffv1 encoder")
 def test_a_still_stretch_has_the_count_of_its_first_frame(real_data):
     with av.open(str(real_data("tracks/TUD-Campus.mp4"))) as file:
         street = [frame.to_ndarray(format="rgb24")[::2, ::2] for frame in file.decode(video=0)]

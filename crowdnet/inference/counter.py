@@ -252,6 +252,11 @@ class Counter:
                 )
         return [outcomes[place] for place in range(len(readers))]
 
+    def working_size(self, size: Size) -> Size:
+        """The size to scale a frame to, before it is turned upright."""
+        true = self.mounting.true_size(self.mounting.upright_size(size))
+        return self.mounting.upright_size(self.model.description.working_size(true))
+
     def _prepare(self, read: Reader) -> _Prepared:
         description = self.model.description
         picture = self.mounting.upright(read(description.short_side))

@@ -8,7 +8,7 @@ from pathlib import Path
 import openvino as ov
 
 from crowdnet.errors import InputError
-from crowdnet.media.geometry import Picture, Pixels, Size, resize
+from crowdnet.media.geometry import Picture, Pixels, Size, resize, working_size
 
 FORMAT = 3
 READY = Path(__file__).parents[1] / "ready"
@@ -38,9 +38,12 @@ class Description:
 
     def fit(self, picture: Picture) -> Pixels:
         """A frame at the working size."""
+        return resize(picture.pixels, self.working_size(picture.size))
+
+    def working_size(self, size: Size) -> Size:
         if self.view is None:
-            return picture.at(self.short_side, self.area)
-        return resize(picture.pixels, (self.view[0], self.view[1]))
+            return working_size(size, self.short_side, self.area)
+        return self.view[0], self.view[1]
 
     def metadata(self) -> dict[str, str]:
         fields = json.dumps({"format": FORMAT, **asdict(self)}, separators=(",", ":"))

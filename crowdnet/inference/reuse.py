@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from crowdnet.inference.model_file import Description
 from crowdnet.inference.sources import Frame
 from crowdnet.media.change import Sketch
-from crowdnet.media.geometry import size_of, working_size
 
 OLDEST = 5.0
 """Seconds for which a result may stand, in case a change is too faint to be told from noise."""
@@ -23,8 +22,8 @@ def mark_unchanged(frames: Iterable[Frame], model: Description) -> Iterator[Fram
             counted = None
             yield frame
             continue
-        planes = frame.video.planes()
-        sketch = Sketch(planes, working_size(size_of(planes[0]), model.short_side, model.area))
+        decoded = frame.video.decoded
+        sketch = Sketch(decoded, model.working_size((decoded.width, decoded.height)))
         if counted and _goes_on(frame, counted[0]) and not sketch.differs_from(counted[1]):
             yield frame._replace(unchanged=True)
         else:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 from crowdnet.errors import InputError
@@ -20,6 +21,7 @@ from crowdnet.media.status import Status
 
 if TYPE_CHECKING:
     from crowdnet.inference.footfall import Footfall
+    from crowdnet.media.video import VideoFrame
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +126,7 @@ class Watch:
         # Reading ahead of a camera would only add delay.
         attempt = self.counter.attempt_in_turn if live else self.counter.attempt_all
         was_frozen = False
-        for result in attempt(_noting(frames, waiting), self.tracks):
+        for result in attempt(self._readers(frames, waiting), self.tracks):
             frame = waiting.popleft()
             result = self._if_still(frame, result)
             if isinstance(result, Result):
@@ -135,6 +137,18 @@ class Watch:
                 was_frozen = is_frozen
             yield frame, result
 
+    def _readers(self, frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[Reader | None]:
+        # itertools.tee would keep dozens of decoded frames alive.
+        for frame in frames:
+            waiting.append(frame)
+            if frame.unchanged:
+                yield None
+            else:
+                yield self._reader(frame.video) if frame.video else frame.read
+
+    def _reader(self, video: "VideoFrame") -> Reader:
+        return partial(video.picture, fit=self.counter.working_size)
+
     def _if_still(self, frame: Frame, result: Result | InputError) -> Result | InputError:
         """Stillness changes only a crowd's status, so only for a crowd is it worth finding out."""
         video = frame.video
@@ -142,7 +156,7 @@ class Watch:
             return result
         # The interval of a moved camera is wider than the one by which a crowd is judged.
         if (result.low >= CROWD or result.status is Status.MOVED) and video.was_still():
-            return self.counter.attempt([replace(video, still=True).picture], many=True)[0]
+            return self.counter.attempt([self._reader(replace(video, still=True))], many=True)[0]
         return result
 
 
@@ -153,13 +167,6 @@ def _worth_counting(frames: Iterable[Frame]) -> Iterator[Frame]:
         if frame.due or frame.step is not None or (frame.live and frame.stillness > stillness):
             yield frame
         stillness = frame.stillness
-
-
-def _noting(frames: Iterable[Frame], waiting: deque[Frame]) -> Iterator[Reader | None]:
-    # itertools.tee would keep dozens of decoded frames alive.
-    for frame in frames:
-        waiting.append(frame)
-        yield None if frame.unchanged else frame.read
 
 
 def _for_frame(result: Result, frame: Frame) -> Result:

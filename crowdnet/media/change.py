@@ -1,16 +1,17 @@
 """Whether anything in a fixed camera's picture has changed by more than its noise."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdnet.media.geometry import CELL, Size, resize, size_of
+from crowdnet.media.planes import Plane, planes_of
 
-Plane = NDArray[np.uint8]
+if TYPE_CHECKING:
+    import av
 
 _SPOT = 4
 """Pixels at the working size. The smallest head that a network finds is about this wide."""
@@ -24,8 +25,8 @@ _FULL_CONTRAST = 32
 class Sketch:
     """A small copy of a frame, in which every pixel of the frame has a part."""
 
-    def __init__(self, planes: Sequence[Plane], working_size: Size) -> None:
-        """`planes` are the brightness and then the colours, as video stores them."""
+    def __init__(self, frame: "av.VideoFrame", working_size: Size) -> None:
+        planes = planes_of(frame)
         self._colour_planes, self.source_size = planes[1:], size_of(planes[0])
         self.spots = resize(planes[0], (working_size[0] // _SPOT, working_size[1] // _SPOT))
 

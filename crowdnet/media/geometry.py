@@ -28,6 +28,10 @@ def size_of(pixels: NDArray[np.generic]) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 
+def turned(size: Size, quarter_turns: int) -> Size:
+    return (size[1], size[0]) if quarter_turns % 2 else size
+
+
 def working_size(size: Size, short_side: int, area: int = 0) -> Size:
     """Scale a frame's shorter side to `short_side`, keeping its shape to the nearest cell.
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from crowdnet.errors import InputError
-from crowdnet.media.geometry import MAX_ASPECT, Picture, Size
+from crowdnet.media.geometry import MAX_ASPECT, Picture, Size, turned
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Mounting:
         return cls(rotate // 90 % 4, (int(sides[1]), int(sides[2])))
 
     def upright_size(self, size: Size) -> Size:
-        return (size[1], size[0]) if self.turns % 2 else size
+        return turned(size, self.turns)
 
     def upright(self, picture: Picture) -> Picture:
         if not self.turns:
@@ -38,10 +38,12 @@ class Mounting:
         return replace(picture, pixels=pixels, size=self.upright_size(picture.size))
 
     def unsqueezed(self, picture: Picture) -> Picture:
+        return replace(picture, size=self.true_size(picture.size)) if self.aspect else picture
+
+    def true_size(self, upright: Size) -> Size:
         if self.aspect is None:
-            return picture
-        height = picture.size[1]
-        return replace(picture, size=(round(height * self.aspect[0] / self.aspect[1]), height))
+            return upright
+        return round(upright[1] * self.aspect[0] / self.aspect[1]), upright[1]
 
 
 def squeeze_advice(view: Size) -> str:

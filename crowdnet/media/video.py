@@ -11,26 +11,23 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from crowdnet.errors import InputError
 from crowdnet.media.freeze import FreezeWatch
 from crowdnet.media.garbling import TearWatch, has_blank
-from crowdnet.media.geometry import Picture, working_size
+from crowdnet.media.geometry import Picture, Size, turned, working_size
 from crowdnet.media.h264 import contents_of
 from crowdnet.media.images import check_size
 from crowdnet.media.interlace import is_combed, one_field
 from crowdnet.media.losses import Packet
+from crowdnet.media.planes import as_rgb, brightness_of
 from crowdnet.media.status import Status
 
 Packets = Iterable[Packet]
 # FFmpeg draws text as video, and plays the files that a playlist names.
 _NOT_FOOTAGE = ("tty", "bin", "xbin", "adf", "idf")
 _PLAYLISTS = ("hls", "dash", "concat")
-_YUV = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p")
-_GREY = (*_YUV, "nv12", "gray")
-"""The formats whose first plane is the brightness in bytes."""
 _LONGEST_DELAY = 20
 """Packets that a decoder may take in before it gives the first one's frame."""
 
@@ -48,41 +45,30 @@ class VideoFrame:
     was_still: Callable[[], bool] | None = None
     """Where frames were left out and `still` is not known, this finds it by decoding them."""
 
-    def picture(self, short_side: int | None = None) -> Picture:
-        """The frame as a player shows it: deinterlaced, turned upright, with square pixels."""
-        frame = self.decoded
+    def picture(
+        self, short_side: int | None = None, fit: Callable[[Size], Size] | None = None
+    ) -> Picture:
+        """The frame as a player shows it: deinterlaced, turned upright, with square pixels.
+
+        Given a `short_side`, a large frame is halved before the colour conversion, which saves most
+        of it. With `fit`, which gives a picture's working size, it is shrunk to just that.
+        """
+        frame, turns = self.decoded, round(self.decoded.rotation / 90) % 4
         size = round(frame.width * self.pixel_aspect), frame.height
-        width, height = frame.width, frame.height
+        upright, (width, height) = turned(size, turns), (frame.width, frame.height)
         interlaced = frame.interlaced_frame or is_combed(self.grey())
-        if short_side and not interlaced:  # halving before the colour conversion saves most of it
-            wanted = working_size(size, short_side)
+        if short_side and not interlaced:
+            wanted = turned(fit(upright), turns) if fit else working_size(size, short_side)
+            if fit and width >= wanted[0] and height >= wanted[1]:
+                width, height = wanted
             while width >= 2 * wanted[0] and height >= 2 * wanted[1]:
                 width, height = width // 2, height // 2
-        rgb = np.asarray(self._converted("rgb24", width, height).to_ndarray(), np.uint8)
-        turns = round(frame.rotation / 90) % 4
+        rgb = as_rgb(frame, (width, height))
         pixels = np.ascontiguousarray(np.rot90(one_field(rgb) if interlaced else rgb, turns))
-        return Picture(pixels, (size[1], size[0]) if turns % 2 else size, self.status, self.still)
+        return Picture(pixels, upright, self.status, self.still)
 
     def grey(self) -> NDArray[np.uint8]:
-        """The brightness as it is stored, which for most video needs no copy."""
-        frame = self.decoded
-        return _as_array(
-            (frame if frame.format.name in _GREY else self._converted("gray")).planes[0]
-        )
-
-    def planes(self) -> list[NDArray[np.uint8]]:
-        """The brightness and the two colour differences, which for most video need no copy."""
-        frame = self.decoded if self.decoded.format.name in _YUV else self._converted("yuv420p")
-        return [_as_array(plane) for plane in frame.planes]
-
-    def _converted(self, to: str, width: int | None = None, height: int | None = None) -> Any:
-        return VideoReformatter().reformat(
-            self.decoded, width, height, to, interpolation="AREA", threads=1
-        )
-
-
-def _as_array(plane: Any) -> NDArray[np.uint8]:
-    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        return brightness_of(self.decoded)
 
 
 def read_video(path: Path, every: int = 1, name: str | None = None) -> Iterator[VideoFrame]:
