@@ -1,12 +1,13 @@
 """Time each command and the Python interface, on small and large inputs, beside the bare network.
 
-python -m benchmarks.speed RUN_FOLDER
+python -m benchmarks.speed [RUN_FOLDER] [--quick]
 """
 
 import argparse
 import subprocess
 import tempfile
 import time
+from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -14,14 +15,17 @@ import av
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import MALL, dataset, hardware, table
+from benchmarks.harness import DATA, hardware, table
 from benchmarks.own_camera import write_folder
-from benchmarks.timing import CROWDNET, command, median_seconds, openvino_runner
+from benchmarks.timing import CROWDNET, Run, command, looped, openvino_runner, program, seconds
 from crowdnet import Counter
+from crowdnet.datasets import mall
+from crowdnet.inference.model_file import READY
 from crowdnet.media.geometry import Picture
 from crowdnet.media.images import read_image
 
 SIZES = {"1080p": (1920, 1080), "4K": (3840, 2160)}
+BARE_FRAMES = 100
 
 
 def first_row_seconds(*arguments):
@@ -32,14 +36,20 @@ def first_row_seconds(*arguments):
         return time.perf_counter() - began
 
 
-def bare_seconds(counter, size):
-    """The network alone, on a frame of `size` at its working size."""
+def clocked(work):
+    began = time.process_time()
+    return Run(seconds(work), time.process_time() - began, 0, [])
+
+
+def bare(counter, size):
+    """A function that times the network alone, on frames of `size` at their working size."""
     import openvino as ov
 
     picture = Picture(np.zeros((size[1], size[0], 3), np.uint8), size)
     batch = counter.model.description.fit(picture)[None]
     run = openvino_runner(ov.Core().read_model(counter.model.content), batch)
-    return median_seconds(lambda: run(100), 3) / 100
+    run(8)
+    return partial(clocked, partial(run, BARE_FRAMES))
 
 
 def write_video(path, images, size):
@@ -52,47 +62,24 @@ def write_video(path, images, size):
     return path
 
 
-def repeat_video(source, path, times):
-    with av.open(path, "w") as file:
-        for lap in range(times):
-            with av.open(source) as part:
-                if not lap:
-                    stream = file.add_stream_from_template(part.streams.video[0])
-                shift = lap * part.streams.video[0].duration
-                for packet in (packet for packet in part.demux() if packet.size):
-                    packet.pts, packet.dts, packet.stream = (
-                        packet.pts + shift,
-                        packet.dts + shift,
-                        stream,
-                    )
-                    file.mux(packet)
-    return path
-
-
 def commands(frames, scratch):
     """For each: its name, its arguments, its number of frames, and their size."""
     stills, size = [Path(frame.source) for frame in frames], (640, 480)
     short = write_video(scratch / "short.mp4", stills[:300], size)
-    video = repeat_video(short, scratch / "mall.mp4", 4)
+    yield "`count`, JPEGs", ["count", *stills], len(stills), size
+    yield "`count`, video", ["count", looped(short, scratch / "mall.mp4", times=4)], 1200, size
+
     zones = scratch / "zones.yaml"
     corners = np.array([[0, 0], [0.1, 0], [0.1, 0.1], [0, 0.1]])
     tiles = ((corners + np.divide(divmod(n, 10), 10)).tolist() for n in range(100))
     zones.write_text("\n".join(f"z{number}: {tile}" for number, tile in enumerate(tiles)))
-
     yield "`count`, one JPEG", ["count", stills[0]], 1, size
-    yield "`count`, JPEGs", ["count", *stills], len(stills), size
-    yield "`count`, video", ["count", video], 1200, size
-    yield (
-        "`count`, long video",
-        ["count", repeat_video(short, scratch / "long.mp4", 12)],
-        3600,
-        size,
-    )
-    yield "`count`, video, 100 zones", ["count", video, "--zones", zones], 1200, size
+    yield "`count`, short video", ["count", short], 300, size
+    yield "`count`, video, 100 zones", ["count", short, "--zones", zones], 300, size
     yield "`count`, video, MP4 overlay", ["count", short, "--overlay", scratch / "o.mp4"], 300, size
     for name, large in SIZES.items():
         clip = write_video(scratch / "clip.mp4", stills[:10], large)
-        clip = repeat_video(clip, scratch / f"{name}.mp4", 20)
+        clip = looped(clip, scratch / f"{name}.mp4", times=20)
         yield f"`count`, {name} video", ["count", clip], 200, large
         files = [scratch / f"{name}{number}.jpg" for number in range(10)]
         for still, path in zip(stills, files, strict=False):
@@ -107,38 +94,44 @@ def commands(frames, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path, help="a run on Mall")
-    run = parser.parse_args().run
-    model, frames = run / "model.onnx", dataset(MALL).test
+    parser.add_argument("run", type=Path, nargs="?", default=READY, help="default: the ready model")
+    parser.add_argument("--quick", action="store_true", help="only `count` on 1,200 frames")
+    options = parser.parse_args()
+    model, frames = options.run / "model.onnx", mall.read(DATA / "mall", "").test
     counter, stills = Counter(model), [frame.source for frame in frames]
-    picture = read_image(Path(stills[0]))
-    bare = {size: bare_seconds(counter, size) for size in (picture.size, *SIZES.values())}
-    rows = []
+    picture, network, rows = read_image(Path(stills[0])), cache(partial(bare, counter)), []
 
-    def add(name, count, seconds, size=picture.size, megabytes=""):
-        each = seconds / count
-        rates = (1000 * each, round(1 / each), each / bare[size]) if count > 20 else ("",) * 3
-        rows.append((name, count, seconds, *rates, megabytes))
+    def add(name, count, work, size=picture.size):
+        """The machine's speed drifts, so the network is timed just before and just after."""
+        before, run, after = network(size)(), work(), network(size)()
+        alone = np.add(before[:2], after[:2]) / (2 * BARE_FRAMES)
+        each = np.divide(run[:2], count)
+        rates = (1000 * each[0], 1000 * alone[0], *each / alone) if count > 20 else ("",) * 4
+        rows.append((name, count, run.seconds, *rates, run.megabytes or ""))
 
-    add("the network alone", 300, 300 * bare[picture.size])
-    add(
-        "`Counter`, an array a call",
-        300,
-        300 * median_seconds(lambda: counter(picture.pixels), 300),
-    )
-    add("`Counter.map`, JPEGs", 300, median_seconds(lambda: list(counter.map(stills[:300])), 3))
     with tempfile.TemporaryDirectory() as scratch:
-        for name, arguments, count, size in commands(frames, Path(scratch)):
-            seconds, megabytes = command(*arguments, "--model", model)
-            add(name, count, seconds, size, megabytes)
-        first = first_row_seconds("count", Path(scratch, "long.mp4"), "--model", model)
-        exporting, _ = command("export", run / "model.ckpt", "--out", Path(scratch, "again.onnx"))
+        listed = islice(commands(frames, Path(scratch)), 2 if options.quick else None)
+        for name, arguments, count, size in listed:
+            add(name, count, partial(program, CROWDNET, *arguments, "--model", model), size)
+        first = first_row_seconds("count", Path(scratch, "mall.mp4"), "--model", model)
+    if not options.quick:
+        counter(picture.pixels), list(counter.map(stills[:4]))  # each compiles the network
+        calls = partial(clocked, lambda: [counter(picture.pixels) for _ in range(200)])
+        add("`Counter`, an array a call", 200, calls)
+        add("`Counter.map`, JPEGs", 300, partial(clocked, lambda: list(counter.map(stills[:300]))))
 
     print(f"{hardware()}; short side {counter.model.description.short_side}\n")
-    header = ["", "Frames", "Seconds", "ms a frame", "Frames a second", "Times the network"]
-    print(table([*header, "Peak MB"], rows))
-    print(f"\nA video's first row: {first:.2f} s. `export`: {exporting:.1f} s.", end=" ")
-    print(f"`--help`: {command('--help', repeats=5)[0]:.2f} s.")
+    header = ["", "Frames", "Seconds", "ms a frame", "The network's", "Times the network"]
+    print(table([*header, "In processor time", "Peak MB"], rows))
+    print(
+        f"\nA video's first row: {first:.2f} s. `--help`: {command('--help', repeats=5)[0]:.2f} s."
+    )
+    if not options.quick:
+        with tempfile.TemporaryDirectory() as scratch:
+            exporting, _ = command(
+                "export", options.run / "model.ckpt", "--out", f"{scratch}/a.onnx"
+            )
+        print(f"`export`: {exporting:.1f} s.")
 
 
 if __name__ == "__main__":
