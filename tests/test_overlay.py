@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from walkers import SIZE, follow, path
@@ -9,7 +10,7 @@ from walkers import SIZE, follow, path
 from crowdnet import Result
 from crowdnet.inference.sources import Frame
 from crowdnet.media.geometry import Picture
-from crowdnet.report.overlay import draw
+from crowdnet.report.overlay import _tinted, draw
 from crowdnet.report.overlay_history import History
 from crowdnet.scene.zone_files import read_zones
 
@@ -38,3 +39,15 @@ def test_lines_get_an_arrow_and_totals_and_people_a_point_and_a_trail():
     assert (green - red > 100)[95:106, 200:215].any(axis=0).all()
     barbs = (red - blue > 100)[153:158]
     assert (barbs[:, 230:240].any(), barbs[:, 205:218].any()) == (True, False)
+
+
+def test_each_person_is_tinted_where_they_are_and_the_frame_is_left_as_it_was():
+    density, cells = np.zeros((17, 30), np.float32), [(0, 0), (8, 10), (8, 20), (16, 29)]
+    density[tuple(zip(*cells, strict=True))] = 1
+    pixels = np.full((540, 960, 3), 100, np.uint8)
+    changed = (_tinted(pixels, density, None) != pixels).any(axis=2).astype(np.uint8)
+    centres = cv2.connectedComponentsWithStats(changed)[3][1:]
+    expected = (np.array(cells)[:, ::-1] + 0.5) * (960 / 30, 540 / 17)
+    np.testing.assert_allclose(centres[1:3], expected[1:3], atol=2)
+    np.testing.assert_allclose(centres, expected, atol=12)
+    assert (pixels == 100).all()

@@ -1,5 +1,6 @@
 """Draw a result on its frame: the map, the people and their tracks, zones, lines, the count."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -94,7 +95,7 @@ def _in_pixels(points: Any, size: Size = (1, 1)) -> NDArray[np.int32]:
 def _tinted(pixels: Pixels, density: np.ndarray, region: list[list[float]] | None) -> Pixels:
     """Lay the map over a frame, and dim what is outside the region.
 
-    Both layers are worked out small, so that the frame's own pixels take only two operations.
+    Both layers are worked out small, and only the parts of the frame that they change are touched.
     """
     heat = cv2.resize(np.sqrt((density / FULL_COLOUR).clip(0, 1)), None, fx=3, fy=3)
     share = (1.5 * (heat - 0.12)).clip(0, 0.6)
@@ -103,9 +104,30 @@ def _tinted(pixels: Pixels, density: np.ndarray, region: list[list[float]] | Non
     kept = 1 - share
     if region is not None:
         kept *= 0.4 + 0.6 * cv2.resize(np.array(region, np.float32), size_of(heat))
-    levels = cv2.resize(cv2.convertScaleAbs(kept, None, 255), size_of(pixels))
-    dimmed = cv2.multiply(pixels, cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB), scale=1 / 255)
-    return np.asarray(cv2.add(dimmed, cv2.resize(added, size_of(pixels)), dimmed))
+    levels, tinted = cv2.convertScaleAbs(kept, None, 255), pixels.copy()
+    scale = np.divide(pixels.shape[:2], levels.shape).repeat(2)
+    for top, bottom, left, right in _boxes(np.asarray(levels < 255, np.uint8)):
+        y, y_end, x, x_end = map(round, scale * (top, bottom, left, right))
+        small, part = np.s_[top:bottom, left:right], tinted[y:y_end, x:x_end]
+        if part.size:
+            dimming = cv2.cvtColor(cv2.resize(levels[small], size_of(part)), cv2.COLOR_GRAY2RGB)
+            cv2.multiply(part, dimming, part, 1 / 255)
+            cv2.add(part, cv2.resize(added[small], size_of(part)), part)
+    return tinted
+
+
+def _boxes(mask: NDArray[np.uint8]) -> Iterator[tuple[int, int, int, int]]:
+    """Top, bottom, left and right of boxes that cover a mask with a margin, and do not overlap."""
+    grown = np.asarray(cv2.dilate(mask, np.ones((3, 3), np.uint8)), bool)
+    for top, bottom in _runs(grown.any(axis=1)):
+        for left, right in _runs(grown[top:bottom].any(axis=0)):
+            yield top, bottom, left, right
+
+
+def _runs(flags: Any) -> list[list[int]]:
+    """Where each run of true flags begins and ends."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return list(edges.reshape(-1, 2).tolist())
 
 
 @lru_cache(maxsize=1024)
