@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdnet.media.geometry import CELL, Size, resize, size_of
-from crowdnet.media.planes import Plane, planes_of
+from crowdnet.media.planes import planes_of
 
 if TYPE_CHECKING:
     import av
@@ -26,9 +26,10 @@ class Sketch:
     """A small copy of a frame, in which every pixel of the frame has a part."""
 
     def __init__(self, frame: "av.VideoFrame", working_size: Size) -> None:
-        planes = planes_of(frame)
-        self._colour_planes, self.source_size = planes[1:], size_of(planes[0])
-        self.spots = resize(planes[0], (working_size[0] // _SPOT, working_size[1] // _SPOT))
+        brightness, *colours = planes_of(frame)
+        width, height = (side // _SPOT for side in working_size)
+        self.source_size, self.spots = size_of(brightness), resize(brightness, (width, height))
+        self.colours = np.vstack([resize(each, (width // 2, height // 2)) for each in colours])
 
     def differs_from(self, earlier: "Sketch") -> bool:
         if self.source_size != earlier.source_size:
@@ -38,7 +39,7 @@ class Sketch:
             _largest_step(self.spots, earlier.spots) > share * _SPOT_NOISE
             or _largest_step(self._cells, earlier._cells) > share * _CELL_NOISE
             or abs(float(self._cells.mean() - earlier._cells.mean())) > share * _LIGHT_NOISE
-            or _largest_step(self._colours, earlier._colours) > share * _COLOUR_NOISE
+            or _largest_step(self.colours, earlier.colours) > share * _COLOUR_NOISE
         )
 
     @cached_property
@@ -50,11 +51,6 @@ class Sketch:
         share = _SPOT / CELL
         cells = cv2.resize(self.spots.astype(np.float32), None, None, share, share, cv2.INTER_AREA)
         return np.asarray(cells, np.float32)
-
-    @cached_property
-    def _colours(self) -> Plane:
-        width, height = size_of(self.spots)
-        return np.vstack([resize(each, (width // 2, height // 2)) for each in self._colour_planes])
 
 
 def _largest_step(one: NDArray[Any], other: NDArray[Any]) -> float:
