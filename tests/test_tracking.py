@@ -2,9 +2,16 @@
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from walkers import follow, path, totals
+
+from crowdnet.inference.dwell import Dwell
+from crowdnet.inference.motion import DETAIL, Motion
+from crowdnet.inference.points import Peaks
+from crowdnet.inference.sightings import Sightings
+from crowdnet.inference.tracks import Tracker
 
 DOOR = "door: {line: [[224, 100], [224, 200]], inside: [400, 150]}"
 WALL = "door: {line: [[224, 0], [224, 320]], inside: [400, 150]}"
@@ -102,6 +109,59 @@ def test_a_stay_lasts_through_an_occlusion_and_a_step_over_the_border():
     paths = [path(*stops), path((5, 206, 150), (7, 206, 150))]
     results = follow("queue: [[200, 0], [448, 0], [448, 320], [200, 320]]", paths, 7, 10)
     assert results[60].dwell["queue"] == pytest.approx(6, abs=0.1)
+
+
+def test_one_who_walks_out_of_a_zone_while_hidden_is_no_longer_in_it():
+    zones = "queue: [[0, 0], [205, 0], [205, 320], [0, 320]]"
+    results = follow(zones, [path((0, 120, 150), (3, 270, 150))], 2.5, 10, post=(200, 260))
+    assert results[15].dwell["queue"] == pytest.approx(1.5, abs=0.1)
+    assert np.isnan(results[21].dwell["queue"])
+
+
+GREY = np.full((10 * DETAIL, 10 * DETAIL), 128, np.uint8)
+
+
+def sighted(places, people, picture=GREY, motion=None):
+    peaks = Peaks(np.array(places), np.array(people, float), np.full(len(places), 0.2 + 0j))
+    return Sightings.of(peaks, picture, motion, 0.2)
+
+
+def test_a_faint_late_track_lowers_dwell_less_than_a_person_does():
+    def dwell_beside(people):
+        tracker, dwell = Tracker(10 + 10j), Dwell([shapely.box(0, 0, 1, 1)])
+        for number in range(51):
+            second = 0 if number < 30 else 1 if number == 30 else people
+            dwell.update(tracker.step(sighted([2 + 2j, 7 + 7j], [1, second]), 0.2), 0.2)
+        return dwell.means()[0]
+
+    assert dwell_beside(1) == pytest.approx((10 + 4) / 2)
+    assert dwell_beside(0.25) > 8
+
+
+@pytest.mark.parametrize("dark_goes_up", [True, False])
+def test_shades_tell_two_people_apart_where_their_places_do_not(dark_goes_up):
+    def wearing(dark, light):
+        picture = GREY.copy()
+        for head, level in (dark, 20), (light, 230):
+            x, y = int(DETAIL * head.real), int(DETAIL * head.imag)
+            picture[y + 2 : y + 7, x - 1 : x + 2] = level
+        return sighted([dark, light], [1, 1], picture)
+
+    tracker, ends = Tracker(10 + 10j), [5 + 4j, 5 + 6j][:: 1 if dark_goes_up else -1]
+    ids = tracker.step(wearing(4 + 5j, 6 + 5j), 0.2).table["id"]
+    tracks = tracker.step(wearing(*ends), 0.2)
+    assert list(tracks.table["id"]) == list(ids)
+    assert tracks.places == pytest.approx(ends)
+
+
+def test_flow_between_patches_that_differ_is_doubted():
+    picture = np.random.default_rng(0).integers(0, 256, GREY.shape, np.uint8)
+    noise = np.random.default_rng(1).normal(0, 30, GREY.shape)
+    same, other = (
+        sighted([5 + 5j], [1], picture, Motion(before, picture)).velocity_variance
+        for before in (picture, (picture + noise).clip(0, 255).astype(np.uint8))
+    )
+    assert other > 3 * same
 
 
 def test_tracks_that_end_are_forgotten():

@@ -10,8 +10,10 @@ from crowdnet.inference.crossings import Crossings
 from crowdnet.inference.dwell import Dwell
 from crowdnet.inference.motion import DETAIL, Motion, Thumbnail
 from crowdnet.inference.pace import LONGEST_GAP, SLOWEST
-from crowdnet.inference.points import Heads, Peaks, as_places
-from crowdnet.inference.tracks import FAINTEST, Tracker
+from crowdnet.inference.points import Heads, as_places
+from crowdnet.inference.sightings import Sightings
+from crowdnet.inference.tracks import Tracker
+from crowdnet.media.bars import WHOLE
 from crowdnet.media.geometry import resize, size_of
 from crowdnet.scene.zones import Zones
 
@@ -23,7 +25,8 @@ class _Stretch:
     """Footage with no gap or cut in it. It keeps to the grid of cells of its first frame."""
 
     def __init__(self, zones: Zones, dwell: bool, heads: Heads, thumbnail: Thumbnail) -> None:
-        self.thumbnail, self.cells = thumbnail, np.divide(size_of(thumbnail), DETAIL)
+        width, height = size_of(thumbnail)
+        self.thumbnail, self.cells = thumbnail, (width // DETAIL, height // DETAIL)
         lines = [
             as_places(line.points * self.cells) for line in zones.lines_on(heads.size).values()
         ]
@@ -32,11 +35,10 @@ class _Stretch:
         self.dwell = Dwell(list(zones.on(heads.size).values())) if dwell else None
 
     def step(self, heads: Heads, motion: Motion | None, seconds: float) -> None:
-        kept = heads.peaks.people > FAINTEST
-        people, axes = heads.peaks.people[kept], heads.peaks.axes[kept]
-        centres = as_places(heads.on_frame(heads.peaks.centres[kept]) * self.cells)
-        steps = motion.steps_to(centres) if motion else centres * nan
-        tracks = self.tracker.step(Peaks(centres, people, axes), steps, seconds)
+        self.thumbnail, peaks = motion.now if motion else self.thumbnail, heads.peaks
+        if heads.window != WHOLE or size_of(heads.density) != self.cells:
+            peaks = peaks._replace(centres=as_places(heads.on_frame(peaks.centres) * self.cells))
+        tracks = self.tracker.step(Sightings.of(peaks, self.thumbnail, motion, seconds), seconds)
         self.crossings.update(tracks)
         if self.dwell:
             self.dwell.update(tracks, seconds)
@@ -94,7 +96,7 @@ class Footfall:
                 return stretch
             if not motion.is_another_view:
                 stretch.step(heads, motion, self.waited)
-                stretch.thumbnail, self.waited = motion.now, 0.0
+                self.waited = 0.0
                 return stretch
             self.end()
         stretch, self.waited = _Stretch(self.zones, self.dwell, heads, heads.thumbnail), 0.0

@@ -42,19 +42,20 @@ class Motion:
 
     @property
     def is_another_view(self) -> bool:
-        one, other = (picture[::4, ::4].ravel() for picture in (self.before, self.now))
-        one, other = one - one.mean(), other - other.mean()
-        return bool(one @ other < _SAME_VIEW * np.sqrt((one @ one) * (other @ other)))
+        (_, one), (_, other) = cv2.meanStdDev(self.before), cv2.meanStdDev(self.now)
+        _, change = cv2.meanStdDev(cv2.subtract(self.now, self.before, dtype=cv2.CV_16S))
+        a, b, difference = one.item(), other.item(), change.item()
+        # The variance of a difference is that of both, less twice their covariance.
+        return bool(a * a + b * b - difference * difference < 2 * _SAME_VIEW * a * b)
 
-    def steps_to(self, places: Places) -> Places:
-        """How far whatever is now at each place has come, in cells. NaN where that is not known.
+    def steps_to(self, places: Places) -> tuple[Places, NDArray[np.float64], NDArray[np.bool_]]:
+        """How far whatever is now at each place has come, in cells, by Lucas and Kanade's flow.
 
-        It is Lucas and Kanade's optical flow, followed backwards.
+        Also the grey levels by which its two patches differ, and whether it was found at all.
         """
-        if not len(places):
-            return places
         ends = (as_points(places + _BELOW) * DETAIL - 0.5).astype(np.float32)
-        starts, found, _ = cv2.calcOpticalFlowPyrLK(
+        starts, found, mismatch = cv2.calcOpticalFlowPyrLK(
             self.now, self.before, ends, ends.copy(), None, None, _PATCH, _LEVELS, _CRITERIA
         )
-        return np.where(found[:, 0], as_places((ends - starts).astype(float)) / DETAIL, np.nan)
+        mismatch = np.where(found, mismatch, 0).ravel().astype(float)  # else it is undefined
+        return as_places(ends - starts) / DETAIL, mismatch, found.ravel() > 0

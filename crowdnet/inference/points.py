@@ -21,7 +21,7 @@ BANDWIDTH, REACH = 0.35, 0.85
 """In cells: the kernel that smooths the votes, and how far a vote looks for a denser one."""
 LEAST_SPREAD = 0.2
 """In cells. It keeps the points of one peak apart, even if it has a single vote."""
-_AROUND = np.mgrid[:3, :3].reshape(2, -1, 1)
+_DOWN, _RIGHT = np.mgrid[:3, :3].reshape(2, -1, 1)
 
 
 def as_points(places: Places) -> Points:
@@ -43,7 +43,7 @@ class Peaks(NamedTuple):
 
     def split(self, parts: NDArray[np.intp]) -> tuple[Places, NDArray[np.intp], NDArray[np.intp]]:
         """Spread so many points along each peak's axis. Also gives their peaks, and their ranks."""
-        peak = np.repeat(np.arange(len(parts)), parts)
+        peak = np.arange(len(parts)).repeat(parts)
         rank = np.arange(len(peak)) - (parts.cumsum() - parts)[peak]
         along = (4 * rank + 2) / parts[peak] - 2
         return self.centres[peak] + along * self.axes[peak], peak, rank
@@ -64,31 +64,35 @@ def find_peaks(density: NDArray[np.float32], offsets: NDArray[np.float32] | None
     Quick shift (Vedaldi and Soatto, 2008) links each vote to the densest one near it. `density` is
     (rows, columns), and `offsets` (2, rows, columns).
     """
-    voters = np.flatnonzero(density >= min(FAINTEST, max(density.max() / 2, 1e-6)))
-    rows, columns = np.divmod(voters, density.shape[1])
+    height, width = density.shape
+    voters = (density.ravel() >= min(FAINTEST, max(density.max() / 2, 1e-6))).nonzero()[0]
+    rows, own = voters // width, np.arange(len(voters))
     weights = density.take(voters).astype(float)
-    votes = columns + 0.5 + 1j * (rows + 0.5)
-    numbers = np.full(np.add(density.shape, 2), -1)
-    numbers[rows + 1, columns + 1] = own = np.arange(len(votes))
-    around = numbers[rows + _AROUND[0], columns + _AROUND[1]]
-    near = np.append(weights, 0)[around]
+    votes = voters + (1j - width) * rows + (0.5 + 0.5j)
+    # Each cell's vote, on a grid with a border. A cell that has none reads -1.
+    numbers, corners = np.full((height + 2) * (width + 2), -1), voters + 2 * rows
+    numbers[corners + (width + 3)] = own
+    around = numbers.take(corners + (_DOWN * (width + 2) + _RIGHT))
+    is_vote = around >= 0
+    near = weights.take(around) * is_vote
     if offsets is None:  # the head is then likely to lie towards the cell's fuller neighbours
         votes += 0.3 * ((near * votes[around]).sum(axis=0) / near.sum(axis=0) - votes)
     else:
-        votes += offsets[0].take(voters) + 1j * offsets[1].take(voters)
-    distances = np.abs(votes[around] - votes)
+        as_points(votes)[:] += offsets.reshape(2, -1).take(voters, axis=1).T
+    distances = np.abs(votes.take(around) - votes)
     # The last term breaks ties, so that no two votes link to each other.
-    support = (near * np.exp(-0.5 * (distances / BANDWIDTH) ** 2)).sum(axis=0) + 1e-12 * own
-    candidates = np.where((near > 0) & (distances < REACH), support[around], 0)
+    support = (near * np.exp(-0.5 / BANDWIDTH**2 * distances**2)).sum(axis=0) + 1e-12 * own
+    candidates = support.take(around) * (is_vote & (distances < REACH))
     parents = around[candidates.argmax(axis=0), own]
-    while (parents != (above := parents[parents])).any():
+    while np.count_nonzero(parents != (above := parents[parents])):
         parents = above
     peak = ((parents == own).cumsum() - 1)[parents]
     people = np.bincount(peak, weights).astype(float)
 
     def mean(values: Places) -> Any:
-        weighted = weights * values
-        return (np.bincount(peak, weighted.real) + 1j * np.bincount(peak, weighted.imag)) / people
+        sums = np.zeros(len(people), complex)
+        np.add.at(sums, peak, weights * values)
+        return sums / people
 
     centres = mean(votes)
     axes = np.sqrt(mean((votes - centres[peak]) ** 2) + 1e-9)  # squaring joins opposite directions

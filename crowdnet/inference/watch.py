@@ -100,7 +100,8 @@ class Watch:
         self._held = None
         frames = unless_too_slow(frames_of([source], 1, itertools.count(), self.plan.start))
         frames = mark_steps(mark_due(frames, self.plan.every))
-        for frame, result in self._counted(frames, is_live(source), self.plan.afresh):
+        counted = self._counted(frames, is_live(source), self.plan.afresh)
+        for frame, result in counted if is_live(source) else _in_bursts(counted):
             if isinstance(result, InputError):
                 footfall.end()
                 yield from (*self.unreported(), (frame, result))
@@ -158,6 +159,12 @@ class Watch:
         if (result.low >= CROWD or result.status is Status.MOVED) and video.was_still():
             return self.counter.attempt([self._reader(replace(video, still=True))], many=True)[0]
         return result
+
+
+def _in_bursts(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+    """The network empties the processor's caches, so frames are tracked faster several at once."""
+    while burst := list(itertools.islice(outcomes, 4)):
+        yield from burst
 
 
 def _worth_counting(frames: Iterable[Frame]) -> Iterator[Frame]:
