@@ -12,8 +12,8 @@ from torch.testing import assert_close
 from crowdnet import InputError
 from crowdnet.datasets.matlab import read_variable
 from crowdnet.model import handcrafted as features
+from crowdnet.model.handcrafted import from_heights
 from crowdnet.model.losses import LabelDistributionLoss
-from crowdnet.model.perspective import from_heights
 from crowdnet.solvers import ridge
 from crowdnet.solvers.iis import iterative_scaling
 

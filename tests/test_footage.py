@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from crowdnet import Counter, InputError
+from crowdnet.labels.as_counted import without_bars
 from crowdnet.labels.records import LabelledFrame, as_shares
-from crowdnet.labels.unbarred import without_bars
 from crowdnet.media.bars import WHOLE, Window, inside_bars
 from crowdnet.media.images import as_picture, read_image
 from crowdnet.media.interlace import one_field

@@ -21,7 +21,7 @@ from crowdnet.media.geometry import Picture
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.segmentation import DeepLabV3
 from crowdnet.pipeline.config import CONF, build, compose
-from crowdnet.pipeline.start_settings import start_alike
+from crowdnet.pipeline.entry import start_alike
 from crowdnet.solvers.trainer import RunTrainer
 from crowdnet.training.first_weights import Start
 from crowdnet.training.samples import Framing

@@ -6,7 +6,7 @@ from helpers import rows_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdnet.report.verdict import Progress, usual_error, verdict
+from crowdnet.report.metrics import Progress, usual_error, verdict
 
 
 @given(st.lists(st.floats(-50, 50), min_size=1))

@@ -11,7 +11,6 @@ from torch import Tensor
 from crowdnet.errors import InputError
 from crowdnet.model.backbones import Backbone, luma
 from crowdnet.model.encoders import Encoding, PixelEncoder, masked
-from crowdnet.model.perspective import from_heights
 from crowdnet.model.pooling import area_resize
 
 ORIENTATIONS = 6
@@ -98,6 +97,27 @@ class Handcrafted(PixelEncoder):
             ],
             dim=1,
         )
+
+
+def from_heights(references: Sequence[Sequence[float]], rows: int) -> Tensor:
+    """A perspective map: (rows, 1) area weights, so that far and near people weigh the same.
+
+    `references` give a person's height at two rows, in shares. Height is linear in the row.
+    """
+    try:
+        (row_a, height_a), (row_b, height_b) = references
+        slope = (height_b - height_a) / (row_b - row_a)
+        smallest = min(height_a, height_b)
+    except (TypeError, ValueError, ZeroDivisionError):
+        smallest = 0
+    if smallest <= 0:
+        raise InputError(
+            "encoder.heights is a person's height at two different rows, as shares of the "
+            "frame's height: [[0.2,0.08],[0.9,0.3]]"
+        )
+    heights = height_a + slope * ((torch.arange(rows) + 0.5) / rows - row_a)
+    # Towards the horizon the height reaches zero, and the weight would have no bound.
+    return (max(height_a, height_b) / heights.clamp(min=smallest / 2)).square()[:, None]
 
 
 def _take_stored_shapes(module: Any, stored: dict[str, Tensor], prefix: str, *_: Any) -> None:

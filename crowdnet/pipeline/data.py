@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdnet.errors import InputError
+from crowdnet.labels.as_counted import without_bars, without_unusable
 from crowdnet.labels.records import DataSet
 from crowdnet.labels.splits import evenly_spaced, subset
-from crowdnet.labels.unbarred import without_bars
-from crowdnet.labels.unusable import without_unusable
 from crowdnet.pipeline.config import Config, build, compose
 
 MIN_FRAMES = 4

@@ -3,7 +3,7 @@
 import logging
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,15 @@ from omegaconf import DictConfig
 
 from crowdnet.errors import exit_on_error
 from crowdnet.messages import show_messages
+from crowdnet.model.names import stable_name
 from crowdnet.pipeline.comparison import compare
-from crowdnet.pipeline.config import CONF, Config, plain
+from crowdnet.pipeline.config import CONF, Config, allowed, plain
 from crowdnet.pipeline.folder import RunFolder, is_first_rank
 from crowdnet.pipeline.stored_config import resumed_config
 
 log = logging.getLogger(__name__)
+
+_NAMED_STARTS = ("ready", "pretrained", "random")
 
 
 def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | None = None) -> None:
@@ -38,8 +41,6 @@ def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | No
             group, _, name = key.rpartition(".")
             (config[group] if group else config)[name] = value
         if launch.mode is RunMode.MULTIRUN:
-            from crowdnet.pipeline.start_settings import start_alike
-
             # A job has one of each swept setting's values, so not the text that was typed.
             start_alike(config, [key for text, key in keys.items() if text not in sys.argv])
             if config["run_dir"]:
@@ -60,7 +61,6 @@ def train(config: Config, typed: Sequence[str] = ()) -> dict[str, Any] | None:
     """Start or resume the run that a plain config describes. `typed` are the keys overridden."""
     # Here, so that `--help` and `--cfg job` do not wait for torch.
     from crowdnet.pipeline.run import run
-    from crowdnet.pipeline.start_settings import NAMED_STARTS, take_size_of_start
 
     with tempfile.TemporaryDirectory() as other_ranks:
         is_new = not config["resume"]
@@ -69,10 +69,10 @@ def train(config: Config, typed: Sequence[str] = ()) -> dict[str, Any] | None:
         else:
             folder = RunFolder(config["resume"])
             config = resumed_config(folder, config, typed)
-        _locate(config, folder, starts_from_file=config["start"] not in NAMED_STARTS)
+        _locate(config, folder)
         try:
-            if is_new:
-                take_size_of_start(config, typed)
+            if is_new and config["start"] not in _NAMED_STARTS:
+                _take_size_of_start(config, typed)
             return run(config, folder)
         except (KeyboardInterrupt, SystemExit):
             log.warning("Stopped. To go on: resume=%s", folder)
@@ -83,18 +83,42 @@ def train(config: Config, typed: Sequence[str] = ()) -> dict[str, Any] | None:
             raise
 
 
-def _locate(config: Config, folder: RunFolder, starts_from_file: bool) -> None:
+def _locate(config: Config, folder: RunFolder) -> None:
     """Make paths absolute, so that the run can resume from anywhere."""
     dataset = config["dataset"]
     if dataset["root"] == "":
         dataset["root"] = folder.frames
-    paths = [
-        *((dataset, key) for key in ("root", "labels", "region")),
-        (config["backbone"], "weights"),
-    ]
-    if starts_from_file:
+    paths = [(dataset, key) for key in ("root", "labels", "region")]
+    paths.append((config["backbone"], "weights"))
+    if config["start"] not in _NAMED_STARTS:
         paths.append((config, "start"))
     for section, key in paths:
         if section.get(key):
             section[key] = str(Path(str(section[key])).expanduser().absolute())
     config["run_dir"] = str(folder)
+
+
+def start_alike(config: Config, swept: Collection[str]) -> None:
+    """Give a sweep's jobs only those first weights that all of them can have.
+
+    Otherwise the one job whose network is the starting model's would win by its head start.
+    """
+    stages = {key.partition(".")[0] for key in swept if key != "backbone.frozen"}
+    if "backbone" in stages and config["start"] == "ready":
+        config["start"] = "pretrained"
+    if stages & {"encoder", "head", "grid"} or "solver" in swept:
+        config["keep_codebook"] = False
+
+
+def _take_size_of_start(config: Config, typed: Collection[str]) -> None:
+    """A checkpoint's weights fit only a network of its own size, unless the user names another."""
+    from crowdnet.model.checkpoint import Model
+
+    stored: Config = dict(Model.load(Path(config["start"]), allowed(config)).architecture)
+    sizes = {"backbone": list(stored["backbone"])}
+    if not {"encoder", "experiment"} & set(typed) and not stored["encoder"].get("normalise"):
+        sizes["encoder"] = ["words", "kappa"]
+    for stage, keys in sizes.items():
+        if stored[stage]["class"] == stable_name(config[stage]["_target_"]):
+            wanted = (key for key in keys if key in config[stage] and f"{stage}.{key}" not in typed)
+            config[stage].update({key: stored[stage][key] for key in wanted})

@@ -23,8 +23,8 @@ from crowdnet.pipeline.folder import RunFolder, is_first_rank
 from crowdnet.pipeline.preparation import prepare
 from crowdnet.pipeline.stored_config import as_stored
 from crowdnet.report.evaluation import count_frames, evaluate, summary
+from crowdnet.report.metrics import Progress
 from crowdnet.report.page import Report
-from crowdnet.report.verdict import Progress
 from crowdnet.training.calibration import calibrate, later_drift
 from crowdnet.training.first_weights import better_of
 from crowdnet.training.gain import remove_bias

@@ -16,7 +16,7 @@ from crowdnet.inference.counter import Result
 from crowdnet.labels.records import LabelledFrame
 from crowdnet.media.status import Status
 from crowdnet.report import figures, overlay
-from crowdnet.report.verdict import Progress, usual_error, verdict
+from crowdnet.report.metrics import Progress, usual_error, verdict
 
 _PICTURE_SIDE = 420
 

@@ -1,18 +1,39 @@
-"""Keep from training the frames that counting would give no count for."""
+"""Train on frames as counting sees them: inside their black bars, and only the usable ones."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from crowdnet.labels.records import LabelledFrame
-from crowdnet.media.bars import inside_bars
+from crowdnet.media.bars import WHOLE, Window, inside_bars
 from crowdnet.media.blind import is_blind
 from crowdnet.media.cores import cores
+from crowdnet.media.geometry import Picture
 from crowdnet.media.status import Status
 
 log = logging.getLogger(__name__)
 
 _SHORT_SIDE = 480
+
+
+def without_bars(frame: LabelledFrame) -> LabelledFrame:
+    """Not for a data set with a region or a perspective map, which lie over the whole frame."""
+    window = inside_bars(frame.read(_SHORT_SIDE).pixels)
+    if window == WHOLE:
+        return frame
+    points = frame.points
+    if points is not None:
+        start, end = np.array(window, np.float32).reshape(2, 2)
+        points = ((points - start) / (end - start)).clip(0, 1 - 1e-6)
+    return replace(frame, read=partial(_read, frame.read, window), points=points)
+
+
+def _read(read: Callable[[int | None], Picture], window: Window, short_side: int | None) -> Picture:
+    return window.cut(read(None))
 
 
 def without_unusable(frames: Sequence[LabelledFrame]) -> list[LabelledFrame]:
