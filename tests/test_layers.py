@@ -14,7 +14,7 @@ from crowdnet.model.backbones import MobileNet, ResNet
 from crowdnet.model.encoders import CellSum, Encoding, SpatialPyramid, WeightedVLAD
 from crowdnet.model.heads import Head, LabelDistribution, MaximumEntropy, Prediction
 from crowdnet.model.layers import ConvNorm
-from crowdnet.model.losses import AnchorLoss, LabelDistributionLoss, assign, deviance
+from crowdnet.model.losses import LabelDistributionLoss, anchor_loss, assign, deviance
 from crowdnet.model.network import CrowdNet
 from crowdnet.model.pooling import LocalityAwarePooling, area_resize
 from crowdnet.training.codebook import start_codebook
@@ -234,7 +234,7 @@ def test_the_anchor_charges_only_for_new_people_where_nothing_moves():
     seated, dish, walker, mannequin = (2, 2), (2, 10), (10, 10), (10, 2)
     start[0][seated], start[0][mannequin], moving[0][walker] = 1, 1, 1
     rate[0][seated] = rate[0][dish] = rate[0][walker] = 1
-    AnchorLoss()(rate.requires_grad_(), start, moving).backward()
+    anchor_loss(rate.requires_grad_(), start, moving).backward()
     assert rate.grad[0][dish] > 0
     assert rate.grad[0][seated] == rate.grad[0][walker] == rate.grad[0][mannequin] == 0
 

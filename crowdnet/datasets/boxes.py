@@ -8,7 +8,7 @@ import numpy as np
 from lxml import etree
 
 from crowdnet.errors import InputError
-from crowdnet.labels.records import Bodies, Floats, LabelledFrame
+from crowdnet.labels.records import Bodies, Floats, LabelledFrame, as_shares
 from crowdnet.media.files import is_image
 
 
@@ -29,7 +29,7 @@ def read_set(
     for path in paths:
         boxes = _boxes(root, path, classes)
         if heads:
-            frames.append(LabelledFrame.of_image(path, len(boxes), _inside(boxes[:, :2])))
+            frames.append(LabelledFrame.of_image(path, len(boxes), as_shares(boxes[:, :2], (1, 1))))
         else:
             frames.append(of_bodies(path, boxes))
     return frames
@@ -41,8 +41,9 @@ def of_bodies(path: Path, boxes: Floats, heads: Floats | None = None) -> Labelle
     heads = np.full_like(centres, np.nan) if heads is None else heads
     guessed = np.isnan(heads[:, 0])
     points = np.where(guessed[:, None], centres - sizes * (0, 0.35), heads)
+    points = as_shares(points, (1, 1))
     bodies = Bodies(np.hstack([centres - sizes / 2, centres + sizes / 2]), guessed)
-    return replace(LabelledFrame.of_image(path, len(points), _inside(points)), bodies=bodies)
+    return replace(LabelledFrame.of_image(path, len(points), points), bodies=bodies)
 
 
 def yolo_rows(path: Path, columns: int = 5) -> Floats:
@@ -68,7 +69,3 @@ def _boxes(root: Path, path: Path, classes: Collection[int | str]) -> Floats:
     ]
     corners = np.reshape(edges, (-1, 2, 2)) / size
     return np.hstack([corners.mean(axis=1), corners[:, 1] - corners[:, 0]]).astype(np.float32)
-
-
-def _inside(points: Floats) -> Floats:
-    return points.clip(0, 1 - 1e-6).astype(np.float32)

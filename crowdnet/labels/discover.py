@@ -1,7 +1,7 @@
 """Find the label files for a folder of frames, and read each in its own format."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -9,20 +9,37 @@ from pathlib import Path
 from crowdnet.errors import InputError
 from crowdnet.labels import cvat, json_tools, tables, yolo
 from crowdnet.labels.entries import Found, NotLabels
+from crowdnet.media.files import is_image, walk
 
 log = logging.getLogger(__name__)
 
+REGION_FILES = ("region.yaml", "region.yml", "region.json")
 # What a run writes, notes that come with an export, and Excel's lock on an open workbook.
 _NOT_LABELS = ("predictions.csv", "metrics.csv", "metrics.json", "classes.txt", "readme.", "~$")
 
 
 def read_labels(
-    files: Sequence[Path], image_stems: Collection[str], named: bool, classes: frozenset[str]
+    files: Sequence[Path],
+    labels: str | Path | None,
+    region: str | Path | None,
+    classes: frozenset[str],
 ) -> Found:
-    """Read `files`. One in no known format is a fault if the user `named` it, else passed over."""
+    """Read the label files among a folder's `files`, or else the file or the folder `labels`.
+
+    A file in no known format is a fault if the user named it, and is passed over otherwise.
+    """
+    image_stems = {file.stem.casefold() for file in files if is_image(file)}
+    named = labels is not None and Path(labels).is_file()
+    if labels is not None:
+        if not Path(labels).exists():
+            raise InputError(f"{labels}: no such label file or folder")
+        files = [Path(labels)] if named else list(walk(Path(labels)))
+    if not named:  # zones drawn in LabelMe look like the labels of a frame with nobody in it
+        files = [f for f in files if f.name.lower() not in (*REGION_FILES, "zones.json")]
+        files = [f for f in files if not (region and f.resolve() == Path(region).resolve())]
     readers: dict[str, Callable[[Path], Found]] = {
         **dict.fromkeys((".csv", ".tsv", ".txt"), tables.read_csv),
-        **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), tables.read_workbook),
+        **dict.fromkeys(tables.WORKBOOKS, tables.read_workbook),
         ".json": json_tools.read,
         ".xml": partial(cvat.read, classes=classes),
     }

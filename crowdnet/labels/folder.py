@@ -14,7 +14,7 @@ from crowdnet.addresses import is_address, redact
 from crowdnet.errors import InputError
 from crowdnet.labels import people
 from crowdnet.labels.classes import BODIES, person_classes
-from crowdnet.labels.discover import read_labels
+from crowdnet.labels.discover import REGION_FILES, read_labels
 from crowdnet.labels.entries import Entry
 from crowdnet.labels.matching import Key, match
 from crowdnet.labels.records import DataSet, Floats, LabelledFrame, within
@@ -29,7 +29,6 @@ from crowdnet.scene.zones import cell_shares
 log = logging.getLogger(__name__)
 
 MAX_FAULTS_SHOWN = 200
-_REGION_FILES = ("region.yaml", "region.yml", "region.json")
 _ROBOFLOW_COPY = re.compile(r"(.+?)\.rf\.\w+\.")
 
 
@@ -55,10 +54,11 @@ def read(
     media = [file for file in files if is_image(file) or is_video(file)]
     if not media:
         raise InputError(f"{root}: no images or videos here")
-    region = region or next((folder / n for n in _REGION_FILES if (folder / n).is_file()), None)
+    region = region or next((folder / n for n in REGION_FILES if (folder / n).is_file()), None)
     wanted = person_classes(classes)
-    entries, faults = _entries(files, media, labels, region, wanted)
-    by_frame, unmatched = match(entries, root, media)
+    found = read_labels(files, labels, region, wanted)
+    faults = [fault for fault in found if isinstance(fault, str)]
+    by_frame, unmatched = match([entry for entry in found if isinstance(entry, Entry)], root, media)
     matched = [entry for entries in by_frame.values() for entry in entries]
     faults += unmatched + people.class_faults(matched, wanted, chosen=bool(classes))
     frames, sizes = _frames(by_frame, media, wanted, scratch, faults)
@@ -81,28 +81,6 @@ def read(
         return DataSet(frames)
     mask = _region_mask(Path(region), sizes)
     return DataSet([within(frame, mask) for frame in frames], region=mask)
-
-
-def _entries(
-    files: list[Path],
-    media: list[Path],
-    labels: str | Path | None,
-    region: str | Path | None,
-    classes: frozenset[str],
-) -> tuple[list[Entry], list[str]]:
-    named = False
-    if labels is not None:
-        if not Path(labels).exists():
-            raise InputError(f"{labels}: no such label file or folder")
-        named = Path(labels).is_file()
-        files = [Path(labels)] if named else list(walk(Path(labels)))
-    # Zones drawn in LabelMe look like the labels of a frame with nobody in it.
-    zones, real_region = {*_REGION_FILES, "zones.json"}, region and Path(region).resolve()
-    if not named:
-        files = [f for f in files if f.name.lower() not in zones]
-        files = [f for f in files if not (real_region and f.resolve() == real_region)]
-    found = read_labels(files, {f.stem.casefold() for f in media if is_image(f)}, named, classes)
-    return [e for e in found if isinstance(e, Entry)], [f for f in found if isinstance(f, str)]
 
 
 def _frames(

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -13,6 +15,7 @@ from crowdnet.labels.corrections import corrected_rows
 from crowdnet.labels.entries import Entry, Found, NotLabels
 from crowdnet.media.files import is_image, read_text
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_COUNT = 100_000
 _HEADER_WITHIN = 50
 
@@ -32,24 +35,22 @@ def read_csv(path: Path) -> Found:
     raise NotLabels("it has no header `image,count` or `frame,count`")
 
 
-def read_workbook(path: Path) -> Found:
+def read_sheets(path: Path) -> Iterator[tuple[str, list[list[Any]]]]:
+    """Each sheet of a workbook, as its name and its rows from the first one."""
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
-                for name in book.sheet_names
-            }
+            for name in book.sheet_names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                yield name, sheet.to_python(skip_empty_area=False)
     except CalamineError:
         raise InputError(f"{path}: not a readable workbook; save it as .xlsx or .csv") from None
-    tables = [
-        _read_table(
-            [(number, list(map(_as_shown, row))) for number, row in enumerate(rows, 1)],
-            f'{path}, sheet "{name}", row',
-        )
-        for name, rows in sheets.items()
-    ]
+
+
+def read_workbook(path: Path) -> Found:
+    tables = []
+    for name, rows in read_sheets(path):
+        numbered = [(number, list(map(_as_shown, row))) for number, row in enumerate(rows, 1)]
+        tables.append(_read_table(numbered, f'{path}, sheet "{name}", row'))
     if all(table is None for table in tables):
         raise NotLabels("no sheet has the columns `image` and `count`, or `frame` and `count`")
     return [item for table in tables for item in table or ()]

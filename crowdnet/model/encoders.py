@@ -1,7 +1,7 @@
 """Encoders: from an attribute map to one vector a frame, and its terms for each cell."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -107,12 +107,9 @@ class WeightedVLAD(CellEncoder):
         words: int = 100,
         kappa: int | None = 10,
         normalise: bool = False,
-        subcells: int = 2,
-        grid: int | None = None,
-        root: bool = True,
-        components: int | None = None,
+        **descriptor_options: Any,
     ) -> None:
-        super().__init__(attributes, stride, subcells, grid, root, components)
+        super().__init__(attributes, stride, **descriptor_options)
         kappa = words if kappa is None else kappa
         if not 1 <= kappa <= words:
             raise InputError(f"encoder.kappa must be from 1 to encoder.words ({words}): {kappa}")

@@ -123,16 +123,14 @@ class PointLoss(nn.Module):
         return total * _balance(rate)
 
 
-class AnchorLoss(nn.Module):
+def anchor_loss(rate: Tensor, start: Tensor, moving: Tensor) -> Tensor:
     """Penalise people that the starting model's map lacks, in cells where nothing moves.
 
-    A total says nothing of where people are, so a network that learns from counts alone could
-    reach it by counting a dish. It stays free to find people who move, and to drop phantoms.
+    A count does not say where people are, so a network that learns from counts alone could reach
+    it by counting a still object. It stays free to find people who move, and to drop false ones.
     """
-
-    def forward(self, rate: Tensor, start: Tensor, moving: Tensor) -> Tensor:
-        excess = _blocks(((1 - moving) * (rate - start))[:, None], 2)
-        return excess.relu().sum(dim=(1, 2, 3)) * _balance(rate)
+    excess = _blocks(((1 - moving) * (rate - start))[:, None], 2)
+    return excess.relu().sum(dim=(1, 2, 3)) * _balance(rate)
 
 
 def assign(points: Tensor, rate: Tensor, region: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:

@@ -34,7 +34,11 @@ def read_zones(path: Path) -> Zones:
     """Read a YAML file of `name: [[x, y], ...]` and `name: {line: ...}`, or a LabelMe file."""
     if not path.is_file():
         raise InputError(f"{path}: no such zone file")
-    document = read_json(path) if path.suffix.lower() == ".json" else _read_yaml(path)
+    is_json = path.suffix.lower() == ".json"
+    return zones_of(read_json(path) if is_json else parse_yaml(read_text(path), path), path)
+
+
+def zones_of(document: Any, path: Path) -> Zones:
     try:
         is_labelme = isinstance(document, dict) and "shapes" in document
         drawn, size = _labelme(document, path) if is_labelme else _plain(document, path)
@@ -81,9 +85,9 @@ class _Loader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read_yaml(path: Path) -> Any:
+def parse_yaml(text: str, path: Path) -> Any:
     try:
-        return yaml.load(read_text(path).expandtabs(2), _Loader)
+        return yaml.load(text.expandtabs(2), _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: not valid YAML ({error.problem})") from None

@@ -2,7 +2,6 @@
 
 import math
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from crowdnet.errors import InputError
 from crowdnet.media.geometry import Size
 from crowdnet.scene.columns import COLUMNS
 from crowdnet.scene.lines import Line
-from crowdnet.scene.zone_files import read_zones
+from crowdnet.scene.zone_files import parse_yaml, read_zones, zones_of
 
 Corners = list[tuple[float, float]]
 _RESERVED = (*COLUMNS, "size", "shapes")
@@ -51,19 +50,11 @@ def zone_file(outlines: Sequence[Outline], size: Size) -> bytes:
             raise InputError(f'The name "{name}" is taken; choose another.')
         listed = [[_plain(x), _plain(y)] for x, y in points]
         document[name] = {"line": listed, "inside": _inside(points, size)} if is_line else listed
-    content = "".join(_entry(*each) for each in document.items()).encode()
-    if _names_in(content, size) == [outline.name for outline in outlines]:
-        return content
-    raise InputError("A zone file cannot hold that name; choose another.")
-
-
-def _names_in(content: bytes, size: Size) -> list[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "zones.yaml")).write_bytes(content)
-        try:
-            return [outline.name for outline in read_outlines(path, size)]
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), "The zone file")) from None
+    text, title = "".join(_entry(*each) for each in document.items()), Path("The zone file")
+    zones = zones_of(parse_yaml(text, title), title)
+    if [*zones.on(size), *zones.lines_on(size)] != [outline.name for outline in outlines]:
+        raise InputError("A zone file cannot hold that name; choose another.")
+    return text.encode()
 
 
 def untangled(corners: Corners) -> Corners:

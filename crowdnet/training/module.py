@@ -20,7 +20,7 @@ from crowdnet.inference.model_file import READY
 from crowdnet.media.geometry import Picture, same_shape, size_of
 from crowdnet.model.checkpoint import Model, read_checkpoint
 from crowdnet.model.heads import Prediction
-from crowdnet.model.losses import POINT_SPREAD, AnchorLoss, Batch, PointLoss, loss_for
+from crowdnet.model.losses import POINT_SPREAD, Batch, PointLoss, anchor_loss, loss_for
 from crowdnet.report.metrics import score
 from crowdnet.training.optimiser import Muon
 
@@ -56,7 +56,7 @@ class CrowdModule(LightningModule):
             self.model.description = replace(self.model.description, short_side=short_side, area=0)
         self.network = self.model.network
         self.count_loss = loss or loss_for(self.network.head)
-        self.point_loss, self.anchor_loss = PointLoss(phantom_weight), AnchorLoss()
+        self.point_loss = PointLoss(phantom_weight)
         # In a list, so that it is no part of a checkpoint or of what the ranks keep in step.
         self.anchor = [deepcopy(self.network).eval()] if anchor_weight else []
         self.scored = CatMetric("disable")
@@ -103,7 +103,7 @@ class CrowdModule(LightningModule):
         elif self.anchor and batch.moving is not None:
             with torch.no_grad():
                 start = self.anchor[0].to(self.device)(batch.frames, batch.region).rate
-            anchored = self.anchor_loss(prediction.rate, start, batch.moving)
+            anchored = anchor_loss(prediction.rate, start, batch.moving)
             losses = losses + self.hparams["anchor_weight"] * anchored
         return losses
 

@@ -119,9 +119,11 @@ class Sampler:
         if self.background:
             sample = sample._replace(moving=self.background.moving(sample.pixels))
         # A count is weak supervision, which heavy augmentation would drown.
-        if rng.random() < self.augmentation.whole:
-            return self._restyled(sample, rng)
-        return sample._replace(pixels=np.asarray(cv2.transform(sample.pixels, self.channels)))
+        if rng.random() >= self.augmentation.whole:
+            return sample._replace(pixels=np.asarray(cv2.transform(sample.pixels, self.channels)))
+        sample = self._flipped(sample, rng)
+        pixels = self.augmentation.recolour(sample.pixels, rng, self.channels)
+        return sample._replace(pixels=self.augmentation.recapture(pixels, rng))
 
     def crop(self, frame: LabelledFrame, rng: Generator, side: int, scale: float = 1) -> Sample:
         """A square of `side` pixels, labelled as if it were a frame."""
@@ -172,11 +174,6 @@ class Sampler:
         )
         region = None if regions[0] is None else _tiled(regions)
         return Sample(_tiled(pixels), sum(counts), region, moved, _tiled(bodies))
-
-    def _restyled(self, sample: Sample, rng: Generator) -> Sample:
-        sample = self._flipped(sample, rng)
-        pixels = self.augmentation.recolour(sample.pixels, rng, self.channels)
-        return sample._replace(pixels=self.augmentation.recapture(pixels, rng))
 
     def _flipped(self, sample: Sample, rng: Generator) -> Sample:
         return sample.flipped() if rng.random() < self.augmentation.flip else sample

@@ -93,8 +93,8 @@ def layout_of(cells: pl.DataFrame, origin: str) -> Layout:
     if any(not is_late(name) for name in zones) or _in_written_order(names):
         zones = [name for name in zones if not is_late(name)]
     measures = {WHOLE_VIEW: named.pop("count")}
-    measures |= {Measure(Kind.PEOPLE, _as_typed(name)): name for name in zones}
-    measures |= {Measure(kind, _as_typed(of)): name for name, (kind, of) in endings.items()}
+    measures |= {Measure(Kind.PEOPLE, as_typed(name)): name for name in zones}
+    measures |= {Measure(kind, as_typed(of)): name for name, (kind, of) in endings.items()}
     known = {*named.values(), *measures.values()}
     return Layout(named, measures, [name for name in names if name not in known])
 
@@ -107,6 +107,6 @@ def _in_written_order(names: list[str]) -> bool:
     return tuple(name.lower() for name in names[: len(COLUMNS)]) == COLUMNS
 
 
-def _as_typed(name: str) -> str:
+def as_typed(name: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
     return re.sub(r"^'(?=[-=+@])", "", name)

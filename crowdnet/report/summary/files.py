@@ -14,9 +14,9 @@ from typing import TextIO
 
 import polars as pl
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
 
 from crowdnet.errors import InputError
+from crowdnet.labels.tables import WORKBOOKS, read_sheets
 from crowdnet.report.summary.columns import LINE
 from crowdnet.report.summary.tables import typed
 
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 
 _BLOCK = 4_000_000
 _SAMPLE = 100_000
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER = r'(?i)(?:^|[,;\t|])[ "]*count[ "]*(?:[,;\t|]|$)'
 _BLANK = r'^[\s,;|"]*$'
 
@@ -41,7 +40,7 @@ def read_rows(path: Path) -> list[pl.DataFrame]:
 
 
 def _open(path: Path) -> TextIO:
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in WORKBOOKS:
         return _sheets_as_csv(path)
     with path.open("rb") as file:
         sample = file.read(_SAMPLE)
@@ -56,15 +55,9 @@ def _open(path: Path) -> TextIO:
 
 def _sheets_as_csv(path: Path) -> TextIO:
     text = io.StringIO()
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            for name in book.sheet_names:
-                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                rows = sheet.to_python(skip_empty_area=False)
-                if any(str(cell).strip().lower() == "count" for row in rows[:50] for cell in row):
-                    csv.writer(text, lineterminator="\n").writerows(rows)
-    except CalamineError:
-        raise InputError(f"{path}: not a readable workbook; save it as .xlsx or .csv") from None
+    for _, rows in read_sheets(path):
+        if any(str(cell).strip().lower() == "count" for row in rows[:50] for cell in row):
+            csv.writer(text, lineterminator="\n").writerows(rows)
     text.seek(0)
     return text
 

@@ -1,7 +1,6 @@
 """The hourly table, as CSV."""
 
 import io
-import math
 from collections.abc import Iterator, Sequence
 
 from crowdnet.report.rows import CsvRows, Row
@@ -43,5 +42,5 @@ def _name(measure: Measure, statistic: str = "mean") -> str:
 
 def _hour(wall: int, offset: int, basis: Basis) -> str:
     if basis > Basis.WALL:
-        return f"{math.floor(wall / HOUR)}:00:00" if basis is Basis.VIDEO else ""
+        return f"{wall // HOUR}:00:00" if basis is Basis.VIDEO else ""
     return as_datetime(wall).isoformat() + (utc_offset(offset) if basis is Basis.INSTANT else "")

@@ -27,7 +27,7 @@ _REASONS = {
 }
 
 
-def render(summaries: Sequence[Summary], title: str = "People counted") -> str:
+def render(summaries: Sequence[Summary]) -> str:
     templates = Environment(
         loader=PackageLoader("crowdnet.report", "summary"),
         autoescape=True,
@@ -39,7 +39,7 @@ def render(summaries: Sequence[Summary], title: str = "People counted") -> str:
     # With a byte order mark, Excel reads names as UTF-8.
     table = base64.b64encode(hourly_csv(summaries).encode("utf-8-sig", "replace")).decode()
     cameras = list(map(_Camera, summaries))
-    return templates.get_template("page.html").render(title=title, cameras=cameras, table=table)
+    return templates.get_template("page.html").render(cameras=cameras, table=table)
 
 
 class _Card(NamedTuple):

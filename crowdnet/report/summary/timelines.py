@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from crowdnet.addresses import has_scheme, redact
 from crowdnet.media.files import is_video
-from crowdnet.report.summary.columns import Measure
+from crowdnet.report.summary.columns import Measure, as_typed
 
 Ints = NDArray[np.int64]
 
@@ -137,7 +137,7 @@ def _by_source(table: pl.DataFrame) -> Iterator[tuple[Basis, str, pl.DataFrame]]
         groups = table.partition_by(keys, as_dict=True)
     for (basis, source), rows in groups.items():
         # Earlier releases left more of an address's secrets in the rows.
-        shown = redact(source) if has_scheme(source) else re.sub(r"^'(?=[-=+@])", "", source)
+        shown = redact(source) if has_scheme(source) else as_typed(source)
         if "picture" in rows and rows["picture"].null_count() == len(rows):
             rows = rows.drop("picture")
         yield Basis(basis), shown.replace("\\", "/"), rows.drop(*keys, "is_still")

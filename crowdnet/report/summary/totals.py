@@ -22,6 +22,7 @@ STEPS = [
 """Lengths of time that a reader finds round."""
 _CURVE_POINTS = 750
 _BARS = 48
+_GAPS = 8
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def round_step(least: float) -> int:
     return next(step for step in STEPS if step >= least)
 
 
-def summarise(timeline: Timeline, gaps_kept: int = 8) -> Summary:
+def summarise(timeline: Timeline) -> Summary:
     rows = _Rows(timeline.rows)
     start, end = int(rows.at[0]), int(rows.ends[-1])
     hours = rows.grid(HOUR) if timeline.basis is not Basis.ORDER else np.array([start, end])
@@ -122,7 +123,7 @@ def summarise(timeline: Timeline, gaps_kept: int = 8) -> Summary:
         bars=by_hour if bars is hours else rows.over(bars),
         curve=rows.over(curve, bridge=True),
         peaks={m: peak for m in measures if m.kind is Kind.PEOPLE and (peak := rows.peak(m))},
-        gaps=rows.gaps(gaps_kept),
+        gaps=rows.gaps(),
     )
 
 
@@ -193,12 +194,12 @@ class _Rows:
         picture = self.table["picture"][row] if "picture" in self.table else None
         return Peak(self.table[measure.column][row], int(self.at[row] + self.offset[row]), picture)
 
-    def gaps(self, most: int) -> list[Gap]:
+    def gaps(self) -> list[Gap]:
         rows = np.flatnonzero(self.usable)
         starts = np.append(self.at[0], self.ends[rows])
         lengths = np.append(self.at[rows], self.ends[-1]) - starts
         found = np.flatnonzero(lengths > 0)
-        longest = found[np.argsort(-lengths[found], kind="stable")[:most]]
+        longest = found[np.argsort(-lengths[found], kind="stable")[:_GAPS]]
         return [self._gap(int(starts[n]), int(lengths[n])) for n in longest]
 
     def _gap(self, start: int, length: int) -> Gap:
