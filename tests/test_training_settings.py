@@ -20,6 +20,7 @@ from crowdnet.labels.splits import Split
 from crowdnet.media.geometry import Picture
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.segmentation import DeepLabV3
+from crowdnet.pipeline.comparison import compare
 from crowdnet.pipeline.config import CONF, build, compose
 from crowdnet.pipeline.entry import start_alike
 from crowdnet.solvers.trainer import RunTrainer
@@ -42,6 +43,30 @@ def test_two_ranks_with_loader_processes_train_within_a_slurm_job():
 def test_another_strategy_is_refused():
     with pytest.raises(InputError, match="strategy is auto or ddp, not fsdp"):
         train("run", "trainer.strategy=fsdp")
+
+
+@pytest.mark.parametrize("argument", ["max_epoch=2", "enable_checkpointing=false"])
+def test_an_argument_that_the_trainer_refuses_gets_a_short_error(argument):
+    with pytest.raises(InputError, match=f"trainer settings.*{argument.partition('=')[0]}"):
+        train("run", f"+trainer.{argument}")
+
+
+@pytest.mark.parametrize(
+    ("runs", "columns"),
+    [
+        (["encoder=wvlad", "encoder=vlad", "encoder=linear"], ["encoder", "encoder.kappa"]),
+        (["seed=0", "+trainer.max_steps=9"], ["trainer.max_steps"]),
+        (["seed=0", "callbacks=early_stopping"], ["callbacks.early_stopping"]),
+        (["solver=gradient", "solver=ridge solver.folds=2"], ["solver"]),
+    ],
+)
+def test_a_comparison_shows_a_setting_that_only_some_runs_have(runs, columns):
+    for number, overrides in enumerate(runs):
+        (folder := Path(f"runs/{number}")).mkdir(parents=True)
+        config = compose(overrides.split())
+        (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    header = compare([Path("runs")]).partition("validation.mae")[0]
+    assert header.replace("|", " ").split() == ["run", *columns]
 
 
 def test_auto_never_picks_mps():

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from lightning import Trainer
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.strategies import DDPStrategy
@@ -45,7 +46,10 @@ class RunTrainer(Trainer):
             # Lightning's default starts the whole program again on each rank. Spawned ranks run
             # only the fit, so sweeps work and a run has one folder.
             arguments["strategy"] = DDPStrategy(start_method="popen" if under_torchrun else "spawn")
-        super().__init__(accelerator=accelerator, **arguments)
+        try:
+            super().__init__(accelerator=accelerator, **arguments)
+        except (MisconfigurationException, TypeError, ValueError) as error:
+            raise InputError(f"Lightning refuses the trainer settings: {error}") from None
         self.fault = saved.with_suffix(".fault")
 
     def fit(self, *arguments: Any, **options: Any) -> None:
