@@ -301,3 +301,11 @@ def test_the_command_replaces_only_its_own_page_of_the_same_log():
             write_summary(files, out, None, False)
     write_summary([other], page, None, True)
     assert "12:00" not in page.read_text()
+
+
+@pytest.mark.parametrize(("zone", "encoding"), [("вход", "utf-8"), ("entrée", "cp1252")])
+def test_a_short_file_keeps_the_letters_of_a_zones_name(zone, encoding):
+    text = f"source,frame,time,count,low,high,{zone}\na.mp4,0,0.0,1.2,0,3,1.1\n"
+    Path("rows.csv").write_text(text, encoding)
+    (table,) = read_rows(Path("rows.csv"))
+    assert f"people:{zone}" in table.columns

@@ -9,11 +9,11 @@ import itertools
 import json
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from crowdnet.errors import InputError
 from crowdnet.labels.tables import WORKBOOKS, read_sheets
@@ -46,11 +46,14 @@ def _open(path: Path) -> TextIO:
         sample = file.read(_SAMPLE)
     if sample.startswith((b"\xff\xfe", b"\xfe\xff")):
         return path.open(encoding="utf-16", errors="replace")
-    whole_lines = sample.rpartition(b"\n")[0] or sample
-    text = from_bytes(whole_lines, cp_isolation=["utf_8", "cp1252"], threshold=1).best()
-    if text is None or b"\0" in sample[:100]:
+    if b"\0" in sample[:100]:
         raise _not_rows(path)
-    return path.open(encoding=text.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
+    whole_lines = sample.rpartition(b"\n")[0] or sample
+    for encoding in ("utf-8-sig", "cp1252"):
+        with suppress(UnicodeDecodeError):
+            whole_lines.decode(encoding)
+            return path.open(encoding=encoding, errors="replace")
+    raise _not_rows(path)
 
 
 def _sheets_as_csv(path: Path) -> TextIO:
