@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 class FrameError(InputError):
-    """A frame that does not suit the model or the zones. Whoever knows its name adds that."""
+    """A frame that does not suit the model or the zones. The caller adds the frame's name."""
 
 
 class DeviceError(RuntimeError):
@@ -19,7 +19,7 @@ class DeviceError(RuntimeError):
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """An error in writing, such as a full disk, does not say which file it was."""
+    """Add `path` to an OSError that names no file, such as that of a full disk."""
     try:
         yield
     except OSError as error:

@@ -47,7 +47,7 @@ def evaluate_frames(
 def count_in_region(
     counter: Counter, data: DataSet
 ) -> tuple[list[LabelledFrame], Iterable[Result]]:
-    """Compare like with like: counts and labels both of where the two regions overlap."""
+    """Limit both counts and labels to where the model's region and the data's overlap."""
     description, frames, region = counter.model.description, data.train, data.region
     own = None if description.region is None else np.array(description.region, np.float32)
     if own is not None:

@@ -50,7 +50,7 @@ def _zone(name: str) -> ZoneInfo:
 
 
 def _mark(path: Path) -> str:
-    """A log that has grown is the same input, since it still gives all that the old page said."""
+    """Identify a file by its name and first two lines, so that a log that has grown matches."""
     if not path.is_file():
         fault = "not a file; name the files of rows" if path.exists() else "no such file"
         raise InputError(f"{path}: {fault}")

@@ -18,7 +18,7 @@ def read_set(
     """`pictures` is a pattern under `root`, and `classes` are the people's numbers or names.
 
     Numbers are read from the `labels` folder beside `images`, and names from `[Aa]nnotations`.
-    With no classes, the pictures are of nobody. With `heads` the boxes are round heads.
+    With no classes, the pictures are of nobody. With `heads`, each box marks a head.
     """
     paths = sorted(filter(is_image, root.glob(pictures)))
     if not paths:

@@ -52,7 +52,7 @@ def _crowded(root: Path, every: int, min_people: int) -> Iterator[LabelledFrame]
 
 
 def read_vbb(path: Path) -> list[Floats]:
-    """Each frame's `person` boxes as (left, top, width, height). Groups and doubts are left out."""
+    """Each frame's `person` boxes as (left, top, width, height), not `people` or `person?`."""
     record = read_variable(path, "A")[0, 0]
     names = [str(label[0]) if label.size else "" for label in record["objLbl"].ravel()]
     frames = []

@@ -44,13 +44,13 @@ def read_parts(root: Path) -> dict[str, list[LabelledFrame]]:
 
 
 def _part(split: str, number: int, people: int) -> str:
-    """Only val2017 is new to other models too. Its photographs of nobody are too few to share."""
+    """Hold out only val2017, which peers have not trained on: all empty ones, 2 in 7 others."""
     turn = number % (7 if people else 2)
     return ("choose", "report")[turn] if split == "val2017" and turn < 2 else "train"
 
 
 def _aspect(poses: Floats) -> float:
-    """Keypoints were whole pixels, which gives away the size that they were divided by."""
+    """Recover the original aspect ratio, from the size at which keypoints are whole pixels."""
     shares = poses[:, 4:].reshape(-1, 3)[:, :2].astype(float)
     pixels = _SIDES[:, None, None] * shares
     fits = (np.abs(pixels - pixels.round()) < 2e-3).all(axis=1)

@@ -19,8 +19,8 @@ from crowdnet.media.files import write_atomically
 from crowdnet.media.geometry import Picture, Pixels
 from crowdnet.model.checkpoint import Model
 
-# A cell that lies between two words can change sides on rounding, so not quite zero. In int8,
-# so can any value that lies between two levels.
+# Rounding can assign a cell to another word, so the export may differ slightly. In int8 it can
+# also move any activation to the next level.
 TOLERANCE = {"atol": 0.05, "rtol": 0.005}
 INT8_TOLERANCE = {"atol": 0.5, "rtol": 0.05}
 FREE_AXES = {

@@ -51,7 +51,7 @@ def choose_columns(header: Sequence[str], body: Rows, origin: str) -> Columns:
     if {"count", "low", "high"} <= set(keys):  # the other columns are zones, of any name
         interval = keys.index("low"), keys.index("high")
         return Columns(keys.index("count"), len(header), name, frame, interval=interval)
-    if name is not None and frame is not None and keys[name] == "id":  # a row number, then
+    if name is not None and frame is not None and keys[name] == "id":  # then it numbers the rows
         name = None
     if name is None or keys[name] in ("name", "id"):  # a column of file names says more
         is_file = is_image if frame is None else is_video

@@ -71,7 +71,7 @@ def read(path: Path, classes: frozenset[str]) -> Found:
 
 
 def _tasks(root: Any) -> dict[str | None, _Task]:
-    """By their ids."""
+    """The tasks that an export describes, by their ids."""
     tasks: dict[str | None, _Task] = {}
     offsets: dict[str, int] = defaultdict(int)
     records = root.xpath("meta/task | meta/job | meta/project/tasks/task")

@@ -29,7 +29,7 @@ def match(
     """Returns each frame's entries, and the faults. `root` is a folder or a video."""
     matcher = _Matcher(entries, root, media)
     by_frame: dict[Key, list[Entry]] = defaultdict(list)
-    faults: dict[tuple[Path, str], str] = {}  # a missing video is one fault, and not one a frame
+    faults: dict[tuple[Path, str], str] = {}  # a missing video is reported only once
     others = []
     for entry in entries:
         try:

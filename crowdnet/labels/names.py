@@ -75,7 +75,7 @@ class Names:
             matches = []  # it names one of our folders, which has no such file
         elif shared < len(parts):
             fitting = [f for f in matches if not self._other_folder(parts, shared, f, spelling)]
-            # Among rows for our folders, a row for a strange one is no slip.
+            # If other rows name our folders, a row with an unknown folder is for other footage.
             if not fitting and (matches or not spelling.folder_ends.isdisjoint(self.folder_ends)):
                 raise Elsewhere
             matches = fitting
@@ -103,7 +103,7 @@ class Names:
         return None
 
     def _other_folder(self, parts: Parts, shared: int, file: Path, spelling: Spelling) -> bool:
-        """Whether a folder that is not the file's own is a different one, and not a renamed one."""
+        """Whether the label's folder is another one than the file's, and not its earlier name."""
         ours = self.parts[file][-shared - 1 : -1]
         if ours in spelling.folder_ends or (spelling.needs_folders and shared == 1):
             return True

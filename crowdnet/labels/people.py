@@ -29,7 +29,7 @@ ZONE_AREA = 0.1
 
 
 def class_faults(entries: Sequence[Entry], classes: frozenset[str], chosen: bool) -> list[str]:
-    """Name each class that it would be a guess to ignore. `chosen` says the user set `classes`."""
+    """Report each ignored class that may be people. `chosen` says the user set `classes`."""
     first: dict[str, Entry] = {}
     for entry in entries:
         for mark in entry.marks:
@@ -63,7 +63,7 @@ def class_faults(entries: Sequence[Entry], classes: frozenset[str], chosen: bool
 def _doubtful_zeros(
     entries: Sequence[Entry], classes: frozenset[str], chosen: bool
 ) -> Iterator[str]:
-    """LabelMe also draws zones, and takes any text as a class. Neither makes a frame empty."""
+    """Report LabelMe frames that count 0, but whose shapes may be zones or misnamed people."""
     kinds = [{mark.kind for mark in entry.marks} for entry in entries]
     beside_people = set().union(*(found for found in kinds if found & classes))
     for entry, found in zip(entries, kinds, strict=True):
@@ -86,7 +86,7 @@ def _doubtful_zeros(
 
 
 def has_group(entry: Entry, classes: frozenset[str], singles: bool) -> bool:
-    """Whether one box stands for an unknown number. Beside `singles`, `people` is such a box."""
+    """Whether a box marks a group. A `people` box does if the set has `singles` like `person`."""
     return any(
         mark.is_group or (singles and mark.kind == "people" and mark.width > 0)
         if mark.kind in classes

@@ -1,4 +1,4 @@
-"""Choose frames to hold out. Neighbouring frames are near copies, so always whole runs."""
+"""Choose frames to hold out. Neighbours are near copies, so they go in contiguous blocks."""
 
 from collections.abc import Sequence
 from itertools import groupby

@@ -25,7 +25,7 @@ class Settings(NamedTuple):
 
 
 def settings(folder: Path) -> Settings:
-    """From the nearest class list beside the label files or above them. Else 0 is a person."""
+    """Read the nearest class list, in `folder` or above it. With none, class 0 is a person."""
     folder = folder.absolute()
     for level, place in enumerate((folder, *folder.parents[:3])):
         files = sorted(filter(_may_list_classes, place.glob("*")))

@@ -17,9 +17,9 @@ class Gate(nn.Module):
     same faint cells are people. So the gate learns to drop a blob or to round it up, and its
     effect fades as the frame fills, which leaves a crowd's sum alone.
 
-    Two of (batch, 1, rows, columns) -> three factors of the rate, (batch, 3, rows, columns): for
-    the count, for errors that are independent, and for errors that a frame's cells share.
-    All start at 1.
+    The rate and the body logits, each (batch, 1, rows, columns) -> three factors of the rate,
+    (batch, 3, rows, columns): for the count, for errors that are independent, and for errors that
+    a frame's cells share. All start at 1.
     """
 
     def __init__(self, width: int = 24) -> None:

@@ -27,7 +27,7 @@ class Grey(Backbone):
         super().__init__(attributes=1)
 
     def forward(self, frames: Tensor) -> Tensor:
-        # Whole grey levels, so that no comparison hangs on how a runtime rounds.
+        # Whole grey levels, so that thresholds do not depend on how a runtime rounds.
         return (luma(frames) * 255 + 0.5005).floor() / 255
 
 

@@ -99,7 +99,7 @@ def _small_linear(inputs: int, outputs: int) -> nn.Linear:
 
 
 class LabelDistribution(Head):
-    """A softmax over counts with logits -(y - count)^2 / (2 variance), up to past the count."""
+    """A Gaussian over whole counts y: a softmax of -(y - count)^2 / (2 variance)."""
 
     def __init__(self, inputs: int, gated: bool = False) -> None:
         super().__init__(inputs, gated=gated)

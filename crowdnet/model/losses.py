@@ -146,7 +146,7 @@ def assign(points: Tensor, rate: Tensor, region: Tensor | None) -> tuple[Tensor,
         for place, length in ((x, rate.shape[2]), (y, rate.shape[1]))
     )
     across, down = ((-0.5 * (to / spread).square()).exp() for to in (to_x, to_y))
-    # Where the network sees nobody yet, the floor leaves the kernel to decide.
+    # The floor lets the kernel alone share out a point where the rate is still zero.
     prior = rate + 0.003 * (1 if region is None else region)
     across = real * across / ((down @ prior) * across).sum(dim=2, keepdim=True).clamp(min=1e-20)
     people = prior * (down.mT @ across)
@@ -167,7 +167,7 @@ def deviance(rate: Tensor, people: Tensor, side: int) -> Tensor:
 
 
 def _balance(rate: Tensor) -> Tensor:
-    """Weight dense samples down by their predicted count. By the true one, it would bias it low."""
+    """Down-weight dense samples by their predicted count. The true one would bias counts low."""
     return (1 + rate.detach().sum(dim=(1, 2)) / 2).rsqrt()
 
 

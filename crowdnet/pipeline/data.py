@@ -62,6 +62,6 @@ def supervised(data: DataSet, supervision: str | None, takes_points: bool) -> Da
 
 
 def frames_to_test(overrides: Sequence[str], scratch: Path) -> DataSet:
-    """A data set's test frames, in the place of its training frames, for `crowdnet eval`."""
+    """A data set's test frames for `crowdnet eval`, which scores a DataSet's `train`."""
     data = open_dataset(compose(overrides), scratch)
     return DataSet(data.test or data.validation or data.train, region=data.region)

@@ -1,4 +1,4 @@
-"""Hydra's way in: `python train.py` and `crowdnet train`."""
+"""The entry point of `python train.py` and `crowdnet train`, which start or resume a run."""
 
 import logging
 import sys
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | No
             group, _, name = key.rpartition(".")
             (config[group] if group else config)[name] = value
         if launch.mode is RunMode.MULTIRUN:
-            # A job has one of each swept setting's values, so not the text that was typed.
+            # A swept override was typed as `a=1,2`, so the job's own `a=1` is not in argv.
             start_alike(config, [key for text, key in keys.items() if text not in sys.argv])
             if config["run_dir"]:
                 config["run_dir"] = f"{config['run_dir']}/{launch.job.num}"
@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | No
 
 def train(config: Config, typed: Sequence[str] = ()) -> dict[str, Any] | None:
     """Start or resume the run that a plain config describes. `typed` are the keys overridden."""
-    # Here, so that `--help` and `--cfg job` do not wait for torch.
+    # Imported here, so that `--help` and `--cfg job` do not wait for torch.
     from crowdnet.pipeline.run import run
 
     with tempfile.TemporaryDirectory() as other_ranks:

@@ -48,7 +48,7 @@ def run(config: Config, folder: RunFolder) -> dict[str, Any] | None:
         held_out = trials or HeldOut(split.held_out, solver.predict(model, split.held_out, task))
 
         drift = later_drift(split)
-        # Other scenes may judge a model, but nothing in it may be fitted to their labels.
+        # A data set's own validation frames are of other scenes, whose bias is not corrected.
         if model.network.encoder.additive and not data.validation:
             held_out = remove_bias(model.network, held_out, drift)
         progress = None

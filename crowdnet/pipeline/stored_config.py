@@ -44,7 +44,7 @@ def resumed_config(folder: RunFolder, given: Config, typed: Sequence[str]) -> Co
     _migrate(stored, folder)
     for spec in specs(stored):
         spec["_target_"] = paths[spec["_target_"]]
-    if "mode" in stored["logger"]:  # going online is for whoever resumes to ask
+    if "mode" in stored["logger"]:  # a stored file must not be able to turn uploads on
         stored["logger"] |= {"mode": "offline", "upload_frames": False}
     stored["allow"] = given.get("allow", [])
     for key in set(typed) - {"resume", "run_dir"}:

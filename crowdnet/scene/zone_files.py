@@ -112,7 +112,7 @@ def _plain(document: Any, path: Path) -> tuple[list[_Drawn], Any]:
 
 
 def _is_shape(value: Any) -> bool:
-    """As opposed to a section of shapes, since one may be called `zones` or `lines` too."""
+    """Tell a shape from a section of shapes, since a shape may be called `zones` or `lines`."""
     if isinstance(value, dict):
         return len(read_points(_lower_keys(value).get("line"))) == 2
     return len(read_points(value)) > 0
@@ -152,7 +152,7 @@ def _labelme(document: dict[str, Any], path: Path) -> tuple[list[_Drawn], Any]:
 
 
 def _insides(shapes: list[Shape], path: Path) -> dict[str, Any]:
-    """Each line's inside is a point with its label or in its group. `inside` may join the label."""
+    """Find each line's inside: a point in its group, or labelled `NAME` or `NAME inside`."""
     lines = [shape for shape in shapes if shape.kind in _LINE_KINDS]
     insides: dict[str, Any] = {}
     for point in (shape for shape in shapes if shape.kind == "point"):

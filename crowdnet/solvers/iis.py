@@ -71,8 +71,8 @@ class IterativeScaling(HeadSolver):
     def solve(self, head: Head, vectors: Tensor, counts: Tensor, task: Task) -> History:
         assert isinstance(task.loss, LabelDistributionLoss)
         targets = task.loss.targets(counts, head.linear.out_features).double()
-        # Each weight moves as if alone, so correlated features would crawl. Turning them to their
-        # principal axes leaves the model and the penalty as they were.
+        # IIS updates each weight on its own, so it converges slowly on correlated features.
+        # Rotating them to their principal axes changes neither the model nor the penalty.
         axes = torch.linalg.eigh(vectors.double().T @ vectors.double()).eigenvectors
         features = F.pad(vectors.double() @ axes, (0, 1), value=_BIAS_FEATURE)
         history: History = []

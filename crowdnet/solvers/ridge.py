@@ -11,17 +11,17 @@ from crowdnet.solvers.head_only import HeadSolver
 from crowdnet.solvers.solver import History, Task
 
 PENALTIES = torch.logspace(-7, 1, 17, dtype=torch.float64)
-"""Tried, as shares of the training vectors' summed square."""
+"""The candidates, as multiples of the centred training vectors' sum of squares."""
 
 
 def ridge(inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Fit (frames, size) to (frames, outputs). Returns the weights (size, outputs) and biases.
 
-    The penalty is the best on five runs of frames, held out in turn.
+    The penalty is chosen by cross-validation on five contiguous folds.
     """
     inputs, axes = inputs.double(), None
     penalties = PENALTIES * (inputs - inputs.mean(dim=0)).square().sum().clamp(min=1e-12)
-    if inputs.shape[1] > len(inputs):  # the same problem within the frames' span, and far smaller
+    if inputs.shape[1] > len(inputs):  # the solution lies in the span of the fewer frames
         axes = torch.linalg.qr(inputs.T).Q
         inputs = inputs @ axes
     folds = PredefinedSplit(fold_numbers(len(inputs), 5))

@@ -45,7 +45,7 @@ class Solver:
     fixed_vectors = False
     """Whether it fits only the head, on vectors that are computed once."""
     cross_fit_below: float
-    """With fewer frames, none are kept out of the final model; `folds` trial fits calibrate it."""
+    """Below this many frames all of them train, and `folds` trial fits calibrate the model."""
     folds: int
 
     def check(self, network: CrowdNet) -> None:

@@ -22,7 +22,7 @@ from crowdnet.model.checkpoint import read_checkpoint, write_checkpoint
 from crowdnet.solvers.solver import History
 from crowdnet.training.prediction import precision_for
 
-# On import, so that it holds in spawned ranks too. None of this is for a user to act on.
+# Lightning's notes ask nothing of a user. Muting them on import covers spawned ranks too.
 for _name in ("lightning", "lightning.pytorch", "lightning.fabric"):
     logging.getLogger(_name).setLevel(logging.WARNING)
 warnings.filterwarnings("ignore", module=r"lightning\.")

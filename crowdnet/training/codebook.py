@@ -27,7 +27,7 @@ def start_codebook(encoder: CellEncoder, descriptors: Tensor, seed: int) -> None
 
     whitened, count = encoder.whitening(descriptors), len(encoder.words)
     whitened = whitened.repeat(-(-count // len(whitened)), 1)
-    with threadpool_limits(1):  # on more threads, sums depend on which finishes first
+    with threadpool_limits(1):  # on several threads, k-means is not reproducible
         clusters = KMeans(count, n_init=1, max_iter=25, random_state=seed).fit(whitened.numpy())
     words = torch.from_numpy(clusters.cluster_centers_)
     nearest = torch.cdist(whitened, words).square().topk(min(2, count), largest=False).values

@@ -34,7 +34,7 @@ def label_crop(
 
 
 def _ellipses(boxes: NDArray[np.float64], side: int) -> NDArray[np.float64]:
-    """A box's middle is nearly always its person, and its corners seldom are."""
+    """A soft mask of the ellipse in each box, since a box's corners are mostly background."""
     centres, radii = boxes.mean(axis=1), (np.diff(boxes, axis=1)[:, 0] / 2).clip(CELL / 2)
     cells = np.arange(CELL / 2, side, CELL)
     across, down = (((cells - centres[:, [n]]) / radii[:, [n]]) ** 2 for n in (0, 1))

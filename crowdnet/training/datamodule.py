@@ -75,7 +75,7 @@ class Batches:
         return self.sampler.mosaic([frame, *others], rng, side)
 
     def validation_frame(self, index: int) -> Batch:
-        """Those past the end only keep the ranks in step, so their count is NaN."""
+        """An index past the end pads a rank's share. Its count is NaN, so it is not scored."""
         batch = self.sampler.framing.batch(self.held_out[index % len(self.held_out)])
         return batch if index < len(self.held_out) else batch._replace(counts=batch.counts * np.nan)
 

@@ -57,7 +57,7 @@ class CrowdModule(LightningModule):
         self.network = self.model.network
         self.count_loss = loss or loss_for(self.network.head)
         self.point_loss = PointLoss(phantom_weight)
-        # In a list, so that it is no part of a checkpoint or of what the ranks keep in step.
+        # The starting network is kept in a list, which hides it from `state_dict` and from DDP.
         self.anchor = [deepcopy(self.network).eval()] if anchor_weight else []
         self.scored = CatMetric("disable")
 
@@ -125,7 +125,7 @@ class CrowdModule(LightningModule):
         return self.forward(batch if isinstance(batch, Tensor) else batch[0])
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        """The rate rises over a twentieth of the steps, an epoch at most, and falls to zero."""
+        """Warm up for a twentieth of the steps, an epoch at most, then decay linearly to zero."""
         pretrained, rate = set(self.network.backbone.pretrained_parameters()), self.hparams["rate"]
         trained = [weight for weight in self.network.parameters() if weight.requires_grad]
         later = [weight for weight in trained if weight not in pretrained]
@@ -143,7 +143,7 @@ class CrowdModule(LightningModule):
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
 
     def on_fit_start(self) -> None:
-        torch.set_flush_denormal(True)  # softmax tails would slow a CPU many times over
+        torch.set_flush_denormal(True)  # a softmax gives denormals, which are slow on a CPU
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         self.model.int8 = None  # it holds a copy of the weights, which would go stale
         self.train()

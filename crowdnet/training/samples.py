@@ -19,7 +19,7 @@ from crowdnet.training.crop_labels import label_crop
 from crowdnet.training.motion import Background
 
 MOSAIC_ZOOM = 0.6
-"""Shrinks tiles of photographs with boxes. In sets with only points, people are small already."""
+"""The zoom of a mosaic's tile if its frame has boxes. In other sets people are small already."""
 
 
 class Sample(NamedTuple):
@@ -130,7 +130,7 @@ class Sampler:
         assert frame.points is not None
         short_side = self.framing.short_side
         side = min(side, short_side // CELL * CELL)
-        # Only a wide zoom is worth keeping more pixels than the working size for.
+        # Cache the frame at twice the working size only if crops may be much enlarged.
         enlarges = frame.zoom * self.augmentation.zoom[1] >= 1.5
         picture = self.cache.get(frame, 2 * short_side if enlarges else short_side)
         size = np.array(size_of(picture.pixels))
@@ -147,7 +147,7 @@ class Sampler:
         points, bodies = label_crop(frame, corner / size, extent / size, side)
         if rng.random() < self.augmentation.empty:
             pixels, points, bodies = empty_scene(side, rng), points[:0], np.zeros_like(bodies)
-        # Colour first: a picture that is not yet enlarged is the least work.
+        # Recolour before enlarging, while there are fewer pixels.
         pixels = resize(self.augmentation.recolour(pixels, rng, self.channels), (side, side))
         if rng.random() < self.augmentation.text:
             pixels = with_text(pixels, rng)
@@ -158,13 +158,13 @@ class Sampler:
             mask = cv2.resize(self.framing.region, size_of(picture.pixels))[window]
             region = region_cells(np.asarray(mask), (side, side))
         sample = Sample(pixels, len(points), region, points, bodies)
-        if rng.random() < self.augmentation.turn:  # seen from above, people have no upright
+        if rng.random() < self.augmentation.turn:  # overhead cameras see people at any angle
             for _ in range(rng.integers(1, 4)):
                 sample = sample.transposed().flipped()
         return self._flipped(sample, rng)
 
     def mosaic(self, frames: Sequence[LabelledFrame], rng: Generator, side: int) -> Sample:
-        """Four crops in a square. Shrunk, photographs give far people and fine clutter."""
+        """Tile four crops in a square. Shrunk photographs imitate far people and fine clutter."""
         half = min(side, self.framing.short_side) // (2 * CELL) * CELL
         tiles = [self.crop(f, rng, half, MOSAIC_ZOOM if f.bodies else 1) for f in frames]
         pixels, counts, regions, points, bodies, _ = zip(*tiles, strict=True)

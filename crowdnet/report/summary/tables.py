@@ -40,7 +40,7 @@ def typed(blocks: Iterable[pl.DataFrame], origin: str = "rows") -> pl.DataFrame:
 
 
 def _without_totals(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Leave out the sums and notes that people add. Only a file's row can have no time."""
+    """Leave out the sums and notes that people add. They have no time and name no file."""
     source = (
         pl.col(layout.named["source"]).fill_null("") if "source" in layout.named else pl.lit("")
     )

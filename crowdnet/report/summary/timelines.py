@@ -144,7 +144,7 @@ def _by_source(table: pl.DataFrame) -> Iterator[tuple[Basis, str, pl.DataFrame]]
 
 
 def _merged(source: str, basis: Basis, parts: list[pl.DataFrame]) -> _Recording:
-    """Where files overlap, the one with the most rows in that time is likely the best."""
+    """Merge one source's rows from several files. Where they overlap, the finest file wins."""
     given = sum(map(len, parts))
     if basis is Basis.ORDER or "picture" in parts[0]:
         rows = pl.concat(parts, how="diagonal")

@@ -149,7 +149,7 @@ class _Rows:
         return np.arange(first, self.at[-1] + step + 1, step, dtype=np.int64)
 
     def offsets(self, edges: Ints) -> Ints:
-        """That of a period's last row, or of the last one before it."""
+        """Each period's offset from UTC: that of its last row, or of the last row before it."""
         return np.asarray(self.offset[(np.searchsorted(self.at, edges[1:]) - 1).clip(0)], np.int64)
 
     def over(self, edges: Ints, bridge: bool = False) -> Periods:
@@ -171,7 +171,7 @@ class _Rows:
                 values[measure] = np.where(_sums(known, cuts) > 0, _sums(plain, cuts), np.nan)
                 continue
             weight = weights * known
-            if measure.kind is Kind.DWELL:  # a mean over people, so an empty zone has no say
+            if measure.kind is Kind.DWELL:  # a mean over people, so empty zones weigh nothing
                 weight *= self._people(measure) * (plain > 0)
             values[measure] = _ratio(_sums(plain * weight, firsts), _sums(weight, firsts))
             values[measure][bridged] = column[before[:-1][bridged]]
