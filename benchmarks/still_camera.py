@@ -2,8 +2,8 @@
 
 python -m benchmarks.still_camera [VIDEO]
 
-The video is counted as it is, and as a quiet cut: its GOPs in which nobody is counted and the first
-visit between them, played a few times over.
+The video is counted as it is, and in two quiet cuts, which play in a loop. A cut has the shortest
+visit, and the stretches in which nobody is counted: twice, or six times over.
 """
 
 import argparse
@@ -19,6 +19,8 @@ from benchmarks.harness import DATA, hardware, table
 from benchmarks.timing import CROWDNET, in_turns, looped
 
 NOBODY = 0.5
+MARGIN = 10
+"""Frames before and after a visit, in which a shadow or a shoulder moves through the picture."""
 
 
 def columns(run):
@@ -37,24 +39,24 @@ def compare(name, video):
     return (*row, float(np.nanmax(abs(errors))), statuses == fresh_statuses), fresh
 
 
-def quiet_cut(video, counts, path):
+def quiet_cut(video, counts, path, laps):
     """For a video of closed GOPs at a fixed rate."""
+    is_near = np.convolve(counts >= NOBODY, np.ones(2 * MARGIN + 1), "same") > 0
     with av.open(video) as whole, av.open(path, "w") as cut:
         stream = cut.add_stream_from_template(whole.streams.video[0])
         packets = [packet for packet in whole.demux(video=0) if packet.size]
-        gops = np.split(
-            np.arange(len(packets)), [n for n, p in enumerate(packets) if n and p.is_keyframe]
-        )
-        visits = left_out = 0
-        for is_visit, stretch in groupby(gops, lambda gop: counts[gop].max() >= NOBODY):
-            visits += is_visit
-            for packet in (packets[number] for gop in stretch for number in gop):
-                if is_visit and visits > 1:
-                    left_out += packet.duration
-                    continue
-                packet.pts, packet.dts = packet.pts - left_out, packet.dts - left_out
-                packet.stream = stream
-                cut.mux(packet)
+        keys = [number for number, packet in enumerate(packets) if packet.is_keyframe]
+        stretches = {True: [], False: []}
+        gops = np.split(np.arange(len(packets)), keys[1:])
+        for is_visit, each in groupby(gops, lambda gop: bool(is_near[gop].any())):
+            stretches[is_visit].append(np.concatenate(list(each)))
+        numbers = np.concatenate([min(stretches[True], key=len), *stretches[False] * laps])
+        for place, number in enumerate(numbers.tolist()):
+            old = packets[number]
+            new, shift = av.Packet(bytes(old)), (place - number) * old.duration
+            new.pts, new.dts, new.duration = old.pts + shift, old.dts + shift, old.duration
+            new.time_base, new.is_keyframe, new.stream = old.time_base, old.is_keyframe, stream
+            cut.mux(new)
     return path
 
 
@@ -62,16 +64,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     room = DATA / "video/one-by-one-person-detection.mp4"
     parser.add_argument("video", type=Path, nargs="?", default=room)
-    parser.add_argument("--times", type=int, default=8, help="how often the quiet cut is played")
+    parser.add_argument("--frames", type=int, default=2500, help="the length of each quiet cut")
     options = parser.parse_args()
     whole, counts = compare("as it is", options.video)
+    rows = [whole]
     with tempfile.TemporaryDirectory() as scratch:
-        cut = quiet_cut(options.video, counts, Path(scratch, "cut.mp4"))
-        quiet, _ = compare("quiet cut", looped(cut, Path(scratch, "a.mp4"), times=options.times))
+        for name, laps in ("a quiet cut", 2), ("a quieter cut", 6):
+            cut = quiet_cut(options.video, counts, Path(scratch, "cut.mp4"), laps)
+            video = looped(cut, Path(scratch, "long.mp4"), "-frames:v", options.frames)
+            rows.append(compare(name, video)[0])
     print(f"{hardware()}; {options.video.name}\n")
     speeds = ["Seconds", "Times as fast", "In processor time"]
     errors = ["Change of the total", "Mean change of a count", "Largest, in people"]
-    print(table(["", "Frames", "With people", *speeds, *errors, "Same statuses"], [whole, quiet]))
+    print(table(["", "Frames", "With people", *speeds, *errors, "Same statuses"], rows))
 
 
 if __name__ == "__main__":
