@@ -28,6 +28,8 @@ Stretch = Callable[[int, float], int]
 _MOST_WANTED = 16
 """Frames of one group, which are held in memory. With more, little would be left out anyway."""
 _MOST_THREADS = 4
+_OPENING = 16
+"""Frames. H.264 reorders no more than these."""
 
 
 def skim(path: Path, every: int, stretch_of: Stretch) -> Iterator[VideoFrame]:
@@ -142,9 +144,9 @@ class _Skimmer:
             decoder = open_decoder(self.path, self.stack)
             decoder.stream.codec_context.thread_count = 1
         gop = job.gop
-        # The first group shows that frames come out as foreseen, and the last how the file ends.
-        is_outer = gop.is_last or not gop.first
-        findings = self._run(decoder, job, gop.packets if is_outer else gop.needed_for(job.wanted))
+        # The first frames show that all come out as foreseen, and the last how the file ends.
+        wanted = job.wanted if gop.first else job.wanted + gop.shown[:_OPENING]
+        findings = self._run(decoder, job, gop.packets if gop.is_last else gop.needed_for(wanted))
         self.idle.append(decoder)
         return findings
 
