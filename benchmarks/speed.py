@@ -55,7 +55,7 @@ def bare(counter, size):
 def write_video(path, images, size):
     with av.open(path, "w") as file:
         stream = file.add_stream("h264", rate=25, options={"preset": "veryfast"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for image in images:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(read_image(image).pixels)))
         file.mux(stream.encode())

@@ -188,7 +188,10 @@ def _frames(
 
     live, first = is_live(source), None
     if isinstance(source, Path):
-        frames = skim(source, every, stretch_of) if stretch_of else read_video(source, every)
+        if stretch_of and source.is_file():  # a pipe cannot be read a second time
+            frames = skim(source, every, stretch_of)
+        else:
+            frames = read_video(source, every)
         start = start or recorded_at(source)
     else:
         frames, start = source.frames(every), start or creation_time(source.metadata)
