@@ -24,6 +24,7 @@ callbacks: {} # of Lightning's Trainer, each with a `_target_`; conf/callbacks/ 
 start: ready
 keep_codebook: true # false takes only their backbone, and starts the encoder and the head anew
 keep_better_start: true # keep those weights if they beat the trained ones on held-out frames
+distil_steps: 2000 # in which backbone=slim learns the maps of the backbone that it is pruned from
 int8: true # export in int8, if that moves the counts of held-out frames by under 1%; or always
 
 short_side: null # the working size in pixels; null chooses it from the data

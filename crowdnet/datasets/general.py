@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from crowdnet.datasets import shanghaitech
 from crowdnet.datasets.boxes import read_set
-from crowdnet.datasets.scenes import HELD_OUT_STREETS, Frames, Scenes
+from crowdnet.datasets.scenes import Frames, Scenes
 from crowdnet.inference.counter import Counter
 from crowdnet.labels.records import DataSet
 
@@ -50,7 +50,7 @@ def _read(name: str, settings: dict[str, Any], scenes: Scenes) -> Frames:
     if part := settings.get("part"):
         frames = shanghaitech.read_split(scenes.root / "shanghaitech", part, "train")
         if part == "B":
-            del frames[HELD_OUT_STREETS]
+            del frames[shanghaitech.HELD_OUT]
         return frames
     classes, heads = settings.get("classes", ()), settings.get("heads", False)
     return read_set(scenes.root, settings["pictures"], classes, heads)

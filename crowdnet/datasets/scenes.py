@@ -21,7 +21,6 @@ from crowdnet.media.geometry import head_in_body
 from crowdnet.media.images import image_size
 
 Frames = list[LabelledFrame]
-HELD_OUT_STREETS = slice(0, None, 10)
 """The training images of ShanghaiTech B that belong to the `choose` half."""
 _CLASSROOM = (
     "Eating_Drinking Focusing Lecturer Looking_at_Documents Not_Identify Turning_Head "
@@ -64,7 +63,7 @@ class Scenes:
             "A bus station from above": lambda: _bus_station(root / "bus_station/train"),
             "UCSD, clips 4 and 5": lambda: self._ucsd(),
             "Mall, training frames": lambda: mall.read(root / "mall", self.mall_url).train,
-            "ShanghaiTech B, held out": lambda: self._streets("train")[HELD_OUT_STREETS],
+            "ShanghaiTech B, held out": lambda: self._streets("train")[shanghaitech.HELD_OUT],
         }
 
     def _report(self) -> dict[str, Callable[[], Frames]]:

@@ -8,9 +8,16 @@ from crowdnet.labels.records import DataSet, LabelledFrame, as_shares
 from crowdnet.media.files import is_image, walk
 from crowdnet.media.images import image_size
 
+HELD_OUT = slice(0, None, 10)
+"""The training images of part B that the ready model has not trained on."""
+
 
 def read(root: Path, part: str) -> DataSet:
-    return DataSet(read_split(root, part, "train"), read_split(root, part, "test"))
+    """Those images come last, where a run takes its validation frames."""
+    train = read_split(root, part, "train")
+    last = train[HELD_OUT]
+    del train[HELD_OUT]
+    return DataSet(train + last, read_split(root, part, "test"))
 
 
 def read_split(root: Path, part: str, split: str) -> list[LabelledFrame]:

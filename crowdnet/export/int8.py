@@ -16,6 +16,7 @@ from crowdnet.model.backbones import MobileNet
 from crowdnet.model.checkpoint import Int8, RoundedLayer
 from crowdnet.model.layers import ConvNorm
 from crowdnet.model.network import CrowdNet
+from crowdnet.model.slim import SlimMobileNet
 from crowdnet.training.gain import apply_gain
 
 WEIGHT_LEVELS = 63
@@ -28,7 +29,7 @@ MID_GREY = 115 / 255
 
 
 def can_round(network: CrowdNet) -> bool:
-    return type(network.backbone) is MobileNet and network.encoder.additive
+    return type(network.backbone) in (MobileNet, SlimMobileNet) and network.encoder.additive
 
 
 @torch.no_grad()

@@ -100,9 +100,15 @@ class LearnedAttributes(Backbone):
             yield (frames := stage(frames))
 
     def logits(self, frames: Tensor) -> Tensor:
-        levels = [lateral(x) for x, lateral in zip(self.levels(frames), self.laterals, strict=True)]
-        merged = levels.pop()
-        for level, merge in zip(reversed(levels), self.merges, strict=True):
+        return self.decode(self.projected(frames))
+
+    def projected(self, frames: Tensor) -> list[Tensor]:
+        """The encoder's maps, each at the decoder's width."""
+        return [lateral(x) for x, lateral in zip(self.levels(frames), self.laterals, strict=True)]
+
+    def decode(self, levels: Sequence[Tensor]) -> Tensor:
+        *finer, merged = levels
+        for level, merge in zip(reversed(finer), self.merges, strict=True):
             rows, columns = level.shape[2:]
             merged = level + F.interpolate(merge(merged), scale_factor=2.0)[..., :rows, :columns]
         logits: Tensor = self.decoder(merged)

@@ -4,17 +4,17 @@ from typing import Any, TypedDict
 
 import torch
 
-from crowdnet.model import backbones, encoders, handcrafted, heads, segmentation
+from crowdnet.model import backbones, encoders, handcrafted, heads, segmentation, slim
 from crowdnet.model.names import find
 from crowdnet.model.network import CrowdNet
 
 STAGES: dict[str, type] = {
     stage.__name__: stage
     for stage in (
-        *(backbones.MobileNet, backbones.ResNet, backbones.Timm, handcrafted.Grey),
+        *(backbones.MobileNet, slim.SlimMobileNet, backbones.ResNet, backbones.Timm),
         *(segmentation.LRASPP, segmentation.DeepLabV3, segmentation.SegFormer),
         *(encoders.WeightedVLAD, encoders.CellSum, encoders.SpatialPyramid),
-        *(handcrafted.Handcrafted, handcrafted.LocalBinaryPatterns),
+        *(handcrafted.Grey, handcrafted.Handcrafted, handcrafted.LocalBinaryPatterns),
         *(heads.Head, heads.LabelDistribution, heads.MaximumEntropy),
     )
 }

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from lightning.pytorch.loggers import Logger
@@ -26,8 +26,15 @@ from crowdnet.pipeline.data import supervised
 from crowdnet.pipeline.folder import RunFolder, is_first_rank
 from crowdnet.solvers.solver import Solver, Task
 from crowdnet.training.augment import Augmentation
-from crowdnet.training.first_weights import Start, load_published, start_encoder, take_weights
-from crowdnet.training.samples import Framing
+from crowdnet.training.distil import distil
+from crowdnet.training.first_weights import (
+    Start,
+    load_published,
+    prunes,
+    start_encoder,
+    take_weights,
+)
+from crowdnet.training.samples import FrameCache, Framing, Sampler
 from crowdnet.training.working_size import choose_short_side
 
 log = logging.getLogger(__name__)
@@ -62,6 +69,7 @@ def prepare(
     if not data.validation and (monitored or len(data.train) >= solver.cross_fit_below):
         split = hold_out(data.train, **config["validation"])
 
+    augmentation = Augmentation(**config["augment"])
     start, earlier = _load_start(network, architecture, config)
     if folder.start.exists():
         model = Model.load(folder.start, allowed(config))
@@ -70,6 +78,10 @@ def prepare(
         if not isinstance(side, int) or not 2 * CELL <= side <= MAX_SHORT_SIDE:
             raise InputError(f"short_side is from {2 * CELL} to {MAX_SHORT_SIDE} whole pixels")
         framing = Framing(side, data.region, config["area"])
+        if earlier and prunes(network, earlier.network):
+            sampler = Sampler(framing, augmentation, FrameCache(500))
+            backbones: Any = network.backbone, earlier.network.backbone
+            distil(*backbones, split.train, sampler, config["distil_steps"], config["seed"])
         start_encoder(network, start, split.train, data, framing, config["seed"])
         description = _described(data.train, framing, exact=network.encoder.reads_pixels)
         model = Model(network, architecture, description)
@@ -82,7 +94,7 @@ def prepare(
         folder.progress,
         config["seed"],
         config["backbone"].get("frozen", False),
-        Augmentation(**config["augment"]),
+        augmentation,
         build(config["trainer"]),
         callbacks,
         logger,
@@ -123,7 +135,7 @@ def _load_start(
     if start not in ("random", "pretrained") and not weights:
         path = READY / "model.ckpt" if start == "ready" else Path(start)
         earlier = Model.load(path, allowed(config))
-        if earlier.architecture["backbone"] == ours["backbone"]:
+        if earlier.architecture["backbone"] == ours["backbone"] or prunes(network, earlier.network):
             alike = earlier.architecture["encoder"] == ours["encoder"] and network.encoder.additive
             whole = alike and config["keep_codebook"]
             return take_weights(network, earlier.network, whole), earlier

@@ -14,6 +14,7 @@ from crowdnet.model.backbones import LearnedAttributes
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.encoders import CellEncoder, PixelEncoder, masked
 from crowdnet.model.network import CrowdNet
+from crowdnet.model.slim import SlimMobileNet
 from crowdnet.training.codebook import start_codebook
 from crowdnet.training.prediction import HeldOut, predict, quickly
 from crowdnet.training.samples import Framing
@@ -29,9 +30,16 @@ class Start(Enum):
     WHOLE = "whole"
 
 
+def prunes(network: CrowdNet, earlier: CrowdNet) -> bool:
+    return isinstance(network.backbone, SlimMobileNet) and network.backbone.fits(earlier.backbone)
+
+
 def take_weights(network: CrowdNet, earlier: CrowdNet, whole: bool) -> Start:
     """Copy the backbone and, with `whole`, the encoder and what fits of the head."""
-    network.backbone.load_state_dict(earlier.backbone.state_dict())
+    if prunes(network, earlier):
+        network.backbone.prune_from(earlier.backbone)  # type: ignore[operator]
+    else:
+        network.backbone.load_state_dict(earlier.backbone.state_dict())
     if not whole:
         return Start.BACKBONE
     network.encoder.load_state_dict(earlier.encoder.state_dict())
