@@ -9,7 +9,8 @@ points:
   max_steps: 5500
   rate: 4.0e-4 # for new weights
   tuning_rate: 2.0e-4 # for weights that have learned people before
-  tuning_length: 0.45 # their share of those steps; for longer, they count later footage low
+  tuning_length: 0.3 # their share of those steps; for longer, they count later footage low
+  tuning_min_steps: 360
 counts: # for frames of half a megapixel; larger ones get fewer steps
   steps_per_root_frame: 40
   min_steps: 100
@@ -17,14 +18,18 @@ counts: # for frames of half a megapixel; larger ones get fewer steps
   rate: 3.0e-4
   tuning_rate: 8.0e-5
   tuning_length: 0.7
+# In tuning, the backbone's first and last stages stay as they are, and its middle one learns at
+# the later layers' rate.
+partial_tuning: true
 merge_repeats: true # in tuning, consecutive frames with one count are one frame for the length
 crops: 3 # a step, from frames with points, over all devices together
 crop_size: 384 # large, to hold a cell's receptive field
 frames: 2 # a step, from frames with only a count
 weight_decay: 0.02
-count_weight: 1.0 # of the count's loss, beside that of the points
+count_weight: 0.2 # of the count's loss, beside that of the points
 anchor_weight: 0.3 # from counts alone: the penalty on new people where nothing moves
-anchor_frames: 65 # with n times as many different counts, it is divided by n, and the rate grows by root n
+start_share: 0.4 # from counts alone: how far the trained weights are moved back to their start
+anchor_frames: 65 # with n times as many different counts, those two are divided by n
 phantom_weight: 0.0 # what the gate is charged extra for someone who is not there
 freeze: [] # parts of the network that do not learn, such as encoder or backbone.stages.0
 match_mean: true # scale the count so that whole training frames add up to their labels

@@ -52,6 +52,10 @@ class Backbone(nn.Module):
         """The weights that learn at the lower rate."""
         return list(self.parameters())
 
+    def kept_in_tuning(self) -> Sequence[nn.Module]:
+        """The parts that need not learn when a trained model is tuned to one camera."""
+        return ()
+
 
 class LearnedAttributes(Backbone):
     """An ImageNet encoder's stages, from stride 8 down, merged by a light top-down decoder.
@@ -141,6 +145,10 @@ class MobileNet(LearnedAttributes):
         if self.deep:
             return [*stages, nn.Sequential(*blocks[3], *blocks[4])], [64, 96, 960]
         return [*stages, blocks[3][:2]], [64, 96, 128]
+
+    def kept_in_tuning(self) -> Sequence[nn.Module]:
+        # The last stage has most of the weights, enough to memorise a few frames' people.
+        return self.stages[0], self.stages[2]
 
 
 class ResNet(LearnedAttributes):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from torch import nn
+
 from crowdnet.errors import InputError
 from crowdnet.labels.splits import Split, different_frames, evenly_spaced
 from crowdnet.media.geometry import CELL, working_size
@@ -17,7 +19,7 @@ from crowdnet.solvers.trainer import Rounds, RunTrainer
 from crowdnet.training import gain
 from crowdnet.training.augment import GREY, RGB
 from crowdnet.training.datamodule import Batches, Crops, CrowdData, Schedule
-from crowdnet.training.first_weights import Start
+from crowdnet.training.first_weights import Start, blend
 from crowdnet.training.module import CrowdModule
 from crowdnet.training.motion import Background
 from crowdnet.training.samples import FrameCache, Sampler
@@ -33,12 +35,13 @@ class Recipe:
     rate: float
     tuning_rate: float
     tuning_length: float = 1.0
+    tuning_min_steps: int | None = None
 
     def steps(self, frames: int, tuning: bool) -> float:
-        wanted = (
-            self.steps_per_root_frame * math.sqrt(frames) * (self.tuning_length if tuning else 1)
-        )
-        return min(max(wanted, self.min_steps), self.max_steps) if frames else 0
+        wanted, least = self.steps_per_root_frame * math.sqrt(frames), self.min_steps
+        if tuning:
+            wanted, least = wanted * self.tuning_length, self.tuning_min_steps or least
+        return min(max(wanted, least), self.max_steps) if frames else 0
 
 
 @dataclass
@@ -63,11 +66,13 @@ class GradientDescent(Solver):
     count_weight: float = 1.0
     phantom_weight: float = 0.0
     anchor_weight: float = 0.0
+    start_share: float = 0.0
     anchor_frames: float = math.inf
     match_mean: bool = True
     merge_repeats: bool = False
     later_rate: float = 3.0
     freeze: Sequence[str] = ()
+    partial_tuning: bool = False
 
     def __post_init__(self) -> None:
         sizes = self.crops, self.frames, self.rounds, self.folds - 1, self.crop_size
@@ -123,6 +128,8 @@ class GradientDescent(Solver):
             gain.start_at_mean(network, task.framing, split.train)
         for name in (*self.freeze, *["backbone"] * task.frozen_backbone):
             network.get_submodule(name).requires_grad_(False)
+        for part in self._kept(network, task):
+            part.requires_grad_(False)
         module = self._module(model, split, task, recipe, schedule)
         sampler = self._sampler(network, split, task, anchored=bool(module.anchor))
         title = "Training" if fold is None else f"Trial fit {fold + 1} of {self.folds}"
@@ -147,32 +154,42 @@ class GradientDescent(Solver):
             weights_only=True,
         )
         network.cpu().eval()
-        if schedule.shares[0] and self.match_mean:
+        if module.anchor and not schedule.shares[0]:
+            blend(network, module.anchor[0].cpu(), self.start_share / self._evidence(split))
+        if self.match_mean and (schedule.shares[0] or task.start is Start.WHOLE):
             gain.match_mean(network, task.framing, evenly_spaced(split.train, 128))
         # Spawned ranks hand back their weights, but not their history.
         history: History = read_checkpoint(saved)["history"] if saved.exists() else []
         return history
+
+    def _evidence(self, split: Split) -> float:
+        """The start is a prior, whose weight is divided by this."""
+        return max(1, different_frames(split.train) / self.anchor_frames)
+
+    def _kept(self, network: CrowdNet, task: Task) -> Sequence[nn.Module]:
+        is_partial = self.partial_tuning and task.start is Start.WHOLE
+        return network.backbone.kept_in_tuning() if is_partial else ()
 
     def _module(
         self, model: Model, split: Split, task: Task, recipe: Recipe, schedule: Schedule
     ) -> CrowdModule:
         cold, tuning = self.rate or recipe.rate, self.rate or recipe.tuning_rate
         anchored = task.start is Start.WHOLE and schedule.shares[1] > 0
-        # The start is a prior, which gives way as the evidence grows.
-        freedom = max(1, different_frames(split.train) / self.anchor_frames)
-        if anchored and not schedule.shares[0]:
-            tuning = min(cold, tuning * freedom**0.5)
+        rate = cold if task.start is Start.NOTHING else tuning
+        later = self.later_rate * (cold / tuning if task.start is Start.BACKBONE else 1)
+        if not self.rate and self._kept(model.network, task):
+            rate, later = rate * later, 1
         return CrowdModule(
             model,
             task.loss,
             task.framing.short_side,
-            rate=cold if task.start is Start.NOTHING else tuning,
-            later_rate=self.later_rate * (cold / tuning if task.start is Start.BACKBONE else 1),
+            rate=rate,
+            later_rate=later,
             weight_decay=self.weight_decay,
             fix_norm_after=self.fix_norm_after if schedule.fix_norm_at else 0,
             count_weight=self.count_weight,
             phantom_weight=self.phantom_weight,
-            anchor_weight=self.anchor_weight / freedom if anchored else 0,
+            anchor_weight=self.anchor_weight / self._evidence(split) if anchored else 0,
         )
 
     def _sampler(self, network: CrowdNet, split: Split, task: Task, anchored: bool) -> Sampler:

@@ -51,6 +51,13 @@ def take_weights(network: CrowdNet, earlier: CrowdNet, whole: bool) -> Start:
     return Start.WHOLE
 
 
+@torch.no_grad()
+def blend(network: CrowdNet, start: CrowdNet, share: float) -> None:
+    """Move the weights part of the way back to their start (WiSE-FT, Wortsman et al., 2022)."""
+    for ours, theirs in zip(network.parameters(), start.parameters(), strict=True):
+        ours.lerp_(theirs, share)
+
+
 def load_published(network: CrowdNet, weights: str | None) -> None:
     try:
         network.backbone.load_pretrained(weights)

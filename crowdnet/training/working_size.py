@@ -13,11 +13,12 @@ from crowdnet.training.gain import gain_to
 from crowdnet.training.prediction import predict
 from crowdnet.training.samples import Framing
 
-FACTORS = (0.6, 0.8, 1.0, 1.4, 1.88)
-"""The sizes that are tried, against the earlier model's own."""
+FACTORS = (0.6, 0.8, 1.0, 1.23, 1.64)
+"""The sizes that are tried, against the one at which the earlier model counts these frames."""
 MAX_ENLARGEMENT = 3.1
-SPEED_WEIGHT = 0.35
-"""Doubling the side makes counting four times as slow, so it must cut the error by over a fifth."""
+CHANGE_WEIGHT = 0.35
+"""Twice or half the usual side must cut the error by a fifth: the one is four times as slow, and
+the other loses small people that tuning would have found."""
 
 
 def choose_short_side(
@@ -30,13 +31,15 @@ def choose_short_side(
     if earlier is None:
         return _whole_cells(min(max(own, 320), 768))
     truth = np.array([frame.count for frame in frames])
+    fitted = earlier.description.fit(frames[0].read(CELL))
+    usual = max(earlier.description.short_side, min(fitted.shape[:2]))
 
     def cost(side: int) -> float:
         estimates = predict(earlier.network, Framing(side, region), frames)
         error = _lasting_error(np.array([each.count for each in estimates]), truth)
-        return float(error * side**SPEED_WEIGHT)
+        return float(error * max(side / usual, usual / side) ** CHANGE_WEIGHT)
 
-    sides = [max(_whole_cells(f * earlier.description.short_side), 2 * CELL) for f in FACTORS]
+    sides = [max(_whole_cells(f * usual), 2 * CELL) for f in FACTORS]
     sides = [side for side in sides if side <= MAX_ENLARGEMENT * own] or sides[:1]
     # Training can separate heads that the earlier model could not, if they lie in different cells.
     least = min(_separating_side(frames, sizes), max(n for n in sides if n <= max(768, sides[0])))
