@@ -21,7 +21,7 @@ def demo_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "run"
     sizes = ["dataset.train_frames=60", "dataset.test_frames=12", "short_side=320"]
     steps = ["solver.steps=200", "solver.crops=4", "solver.crop_size=160", "augment.empty=0.08"]
-    train(folder, *sizes, *steps, "start=ready", "seed=2")
+    train(folder, *sizes, *steps, "start=ready")
     return folder
 
 

@@ -218,6 +218,17 @@ def test_callbacks_and_trainer_arguments_come_from_the_config():
     assert Model.load(Path("best/epoch=2-step=3.ckpt")).description.short_side == 96
 
 
+def test_the_trainer_s_own_callbacks_and_sparse_validation_keep_the_report_s_curves():
+    best = (
+        "+trainer.callbacks=[{_target_:lightning.pytorch.callbacks.ModelCheckpoint,dirpath:best}]"
+    )
+    train("run", best, "+trainer.check_val_every_n_epoch=2")
+    page = Path("run/report.html").read_text("utf-8")
+    assert list(Path("best").glob("*.ckpt"))
+    assert "Training loss" in page
+    assert "Validation MAE" in page
+
+
 def test_training_that_does_harm_keeps_the_first_weights(demo_run):
     start = [f"start={demo_run / 'model.ckpt'}", "solver.cross_fit_below=200"]
     train("run", *start, "solver.rate=0.02", "dataset.train_frames=8", "short_side=320")

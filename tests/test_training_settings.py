@@ -12,6 +12,7 @@ import pytest
 import torch
 import yaml
 from helpers import CROWDNET, QUICK, TINY, command, merged, scene, train
+from torch.testing import assert_close
 
 from crowdnet import Counter, InputError
 from crowdnet.inference.model_file import READY
@@ -126,15 +127,27 @@ def test_tuning_takes_no_longer_for_near_copies_of_its_frames():
     assert steps(Start.NOTHING, 4) == pytest.approx(2 * steps(Start.NOTHING, 1), abs=1)
 
 
-@pytest.mark.parametrize(
-    ("frames", "anchor", "rate"), [(20, 0.3, 8e-5), (260, 0.075, 1.6e-4), (6500, 0.003, 3e-4)]
-)
-def test_many_counts_free_a_fit_from_its_start(frames, anchor, rate):
+@pytest.mark.parametrize(("frames", "anchor"), [(20, 0.3), (260, 0.075), (6500, 0.003)])
+def test_many_counts_free_a_fit_from_its_start(frames, anchor):
     solver, picture = build(compose(["dataset=mall"])["solver"]), Picture(scene(), (320, 240))
     split = Split([LabelledFrame("", lambda _: picture, n % 7) for n in range(frames)], [])
     task = SimpleNamespace(start=Start.WHOLE, framing=Framing(96, None), seed=0, loss=None)
-    settings = solver._module(None, split, task, *solver.plan(split, task, is_trial=False)).hparams
-    assert (settings.anchor_weight, settings.rate) == pytest.approx((anchor, rate))
+    plan, ready = solver.plan(split, task, is_trial=False), Model.load(READY / "model.ckpt")
+    settings = solver._module(ready, split, task, *plan).hparams
+    assert (settings.anchor_weight, settings.rate) == pytest.approx((anchor, 2.4e-4))
+
+
+def test_tuning_from_few_counts_moves_only_the_middle_stage_and_only_part_of_the_way():
+    def stages(folder):
+        backbone = Model.load(Path(folder, "model.ckpt")).network.backbone
+        return [torch.cat([w.flatten() for w in stage.parameters()]) for stage in backbone.stages]
+
+    tuning = "start=ready", "dataset.supervision=counts", "keep_better_start=false"
+    train("default", *tuning)
+    train("whole_way", *tuning, "solver.start_share=0")
+    start, tuned, whole_way = map(stages, (READY, "default", "whole_way"))
+    assert [a.equal(b) for a, b in zip(start, tuned, strict=True)] == [True, False, True]
+    assert_close(tuned[1], start[1].lerp(whole_way[1], 0.6), atol=1e-6, rtol=1e-6)
 
 
 def test_deeplabv3_learns_its_batch_norm_from_one_frame():
@@ -152,7 +165,7 @@ def test_a_disk_that_fills_ends_the_run_with_one_line():
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize(("gap", "sides"), [(0.2, range(300, 545)), (0.02, [768]), (0.001, [768])])
+@pytest.mark.parametrize(("gap", "sides"), [(0.2, [624]), (0.02, [768]), (0.001, [768])])
 def test_heads_that_lie_close_get_a_larger_working_size(gap, sides):
     picture, points = Picture(scene(size=(640, 480)), (640, 480)), [[0.5, 0.4], [0.5, 0.4 + gap]]
     frame = LabelledFrame("", lambda _: picture, 2, np.float32(points))

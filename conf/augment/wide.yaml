@@ -5,6 +5,7 @@ aspect: 0.12
 flip: 0.5
 colour: 0.4
 grey: 0.15
+banding: 0.0
 degrade: 0.6
 coarsest: 3.0
 empty: 0.005

@@ -13,6 +13,7 @@ augment: # its frames are all sharp, and all by day
   zoom: [0.65, 1.6]
   colour: 0.3
   grey: 0.03
+  banding: 0.0
   degrade: 0.15
   coarsest: 1.5
   empty: 0.0

@@ -61,7 +61,7 @@ class Scenes:
             "A factory": lambda: read_set(root, "factory/*/images/*", [0]),
             "A cafe from above": lambda: self._folder("cafe", ["people"]),
             "A bus station from above": lambda: _bus_station(root / "bus_station/train"),
-            "UCSD, clips 4 and 5": lambda: self._ucsd(),
+            "UCSD, clips 4 and 5": self._ucsd,
             "Mall, training frames": lambda: mall.read(root / "mall", self.mall_url).train,
             "ShanghaiTech B, held out": lambda: self._streets("train")[shanghaitech.HELD_OUT],
         }

@@ -58,7 +58,8 @@ def prepare(
     """Build the network and give it its first weights, or take up those that the folder has."""
     torch.manual_seed(config["seed"])
     solver: Solver = build(config["solver"])
-    callbacks = list(filter(None, build(config["callbacks"]).values()))
+    trainer = build(config["trainer"])
+    callbacks = [*filter(None, build(config["callbacks"]).values()), *trainer.get("callbacks", ())]
     most = max(frame.count for frame in data.train)
     architecture = architecture_of(config, most, whole_vector=solver.fixed_vectors)
     network = build_network(architecture)
@@ -95,7 +96,7 @@ def prepare(
         config["seed"],
         config["backbone"].get("frozen", False),
         augmentation,
-        build(config["trainer"]),
+        trainer,
         callbacks,
         logger,
     )

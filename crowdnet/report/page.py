@@ -78,8 +78,8 @@ class Report:
             "Error by count": figures.error_by_count(truth, count),
         }
         for key, name in (("train/loss", "Training loss"), ("val/mae", "Validation MAE")):
-            if self.history and key in self.history[0]:
-                drawn[name] = figures.curve(self.history, key, name)
+            if rounds := [each for each in self.history if key in each]:
+                drawn[name] = figures.curve(rounds, key, name)
         return {name: figures.as_image(figure) for name, figure in drawn.items()}
 
     @cached_property

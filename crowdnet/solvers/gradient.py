@@ -27,7 +27,10 @@ from crowdnet.training.samples import FrameCache, Sampler
 
 @dataclass(frozen=True)
 class Recipe:
-    """Length and rates for one kind of label. conf/solver/gradient.yaml explains them."""
+    """The number of steps and the learning rates for one kind of label.
+
+    conf/solver/gradient.yaml explains them.
+    """
 
     steps_per_root_frame: float
     min_steps: int
@@ -137,7 +140,6 @@ class GradientDescent(Solver):
             "max_epochs": schedule.rounds,
             "logger": (is_final and task.logger) or False,
             "log_every_n_steps": min(50, schedule.steps_per_round),
-            "callbacks": [Rounds(saved, title), *(task.callbacks if is_final else ())],
             "default_root_dir": task.progress,
             "reload_dataloaders_every_n_epochs": 1,
             "use_distributed_sampler": False,
@@ -145,6 +147,7 @@ class GradientDescent(Solver):
             "enable_progress_bar": sys.stdout.isatty(),
             "enable_model_summary": False,
             **task.trainer,
+            "callbacks": [Rounds(saved, title), *(task.callbacks if is_final else ())],
             **({} if split.held_out and is_final else {"limit_val_batches": 0}),
         }
         RunTrainer(saved, **arguments).fit(

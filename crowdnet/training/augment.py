@@ -26,6 +26,7 @@ class Augmentation:
     flip: float = 0.5
     colour: float = 0.0
     grey: float = 0.0
+    banding: float = 0.0
     degrade: float = 0.0
     coarsest: float = 2.0
     empty: float = 0.0
@@ -52,6 +53,9 @@ class Augmentation:
             mix *= np.exp(rng.uniform(-0.3, 0.3, (3, 1)) * strength)
         gamma, contrast, light = np.exp(rng.uniform([-1, -1, -0.8], [1, 0.7, 0.5]) * strength)
         curve = light * (0.45 + contrast * (np.linspace(0, 1, 256) ** gamma - 0.45))
+        if self.banding and rng.random() < self.banding:
+            levels = _log_uniform(rng, 10, 40)
+            curve = (curve * levels).round() / levels
         table = (curve.clip(0, 1) * 255).round().astype(np.uint8)
         return np.asarray(cv2.LUT(cv2.transform(pixels, channels @ mix), table))
 

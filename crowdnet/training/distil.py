@@ -36,7 +36,7 @@ def distil(
     frames = [replace(frame, points=nobody) for frame in frames]
     trained = [weight for weight in student.parameters() if weight.requires_grad]
     optimiser = Muon([{"params": trained, "lr": RATE}], weight_decay=0)
-    falling = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / steps)
+    falling = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / max(steps, 1))
     for chosen in rng.integers(len(frames), size=(steps, CROPS)):
         crops = collate([sampler.crop(frames[n], rng, CROP_SIZE) for n in chosen]).frames
         crops = teacher.normalise(crops.permute(0, 3, 1, 2) / 255)

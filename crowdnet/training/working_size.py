@@ -36,7 +36,7 @@ def choose_short_side(
 
     def cost(side: int) -> float:
         estimates = predict(earlier.network, Framing(side, region), frames)
-        error = _lasting_error(np.array([each.count for each in estimates]), truth)
+        error = _error_after_tuning(np.array([each.count for each in estimates]), truth)
         return float(error * max(side / usual, usual / side) ** CHANGE_WEIGHT)
 
     sides = [max(_whole_cells(f * usual), 2 * CELL) for f in FACTORS]
@@ -56,8 +56,8 @@ def _separating_side(frames: Sequence[LabelledFrame], sizes: np.ndarray) -> floa
     return CELL / max(float(np.quantile(gaps, 0.2)), 1e-6) if gaps else 0
 
 
-def _lasting_error(counts: np.ndarray, truth: np.ndarray) -> float:
-    """The MAE after the best gain, and a quarter of that before it, which shows missed people."""
+def _error_after_tuning(counts: np.ndarray, truth: np.ndarray) -> float:
+    """Tuning corrects a gain. A quarter of the plain MAE is added, since it shows missed people."""
     gain = gain_to(truth, counts)
     return float(np.abs(gain * counts - truth).mean() + np.abs(counts - truth).mean() / 4)
 
