@@ -57,5 +57,5 @@ class Motion:
         starts, found, mismatch = cv2.calcOpticalFlowPyrLK(
             self.now, self.before, ends, ends.copy(), None, None, _PATCH, _LEVELS, _CRITERIA
         )
-        mismatch = np.where(found, mismatch, 0).ravel().astype(float)  # else it is undefined
-        return as_places(ends - starts) / DETAIL, mismatch, found.ravel() > 0
+        levels = np.where(found, mismatch, 0).ravel().astype(np.float64)  # else it is undefined
+        return as_places(ends - starts) / DETAIL, levels, found.ravel() > 0

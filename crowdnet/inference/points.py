@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from crowdnet.media.bars import Window
 from crowdnet.media.geometry import Size
@@ -28,7 +28,7 @@ def as_points(places: Places) -> Points:
     return np.ascontiguousarray(places, np.complex128).view(np.float64).reshape(-1, 2)
 
 
-def as_places(points: Points) -> Places:
+def as_places(points: ArrayLike) -> Places:
     return np.ascontiguousarray(points, np.float64).view(np.complex128).reshape(-1)
 
 

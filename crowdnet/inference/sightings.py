@@ -58,7 +58,7 @@ class Sightings(NamedTuple):
         return cls(place, PLACE_NOISE**2 * doubt, velocity, variance, weight, shades)
 
     def at(self, rows: NDArray[Any]) -> "Sightings":
-        return self._make([column[rows] for column in self])
+        return Sightings(*(column[rows] for column in self))
 
     def without_motion(self) -> "Sightings":
         unknown = np.full(len(self.place), UNKNOWN)

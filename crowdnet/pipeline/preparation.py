@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from lightning.pytorch.loggers import Logger
@@ -81,8 +81,14 @@ def prepare(
         framing = Framing(side, data.region, config["area"])
         if earlier and prunes(network, earlier.network):
             sampler = Sampler(framing, augmentation, FrameCache(500))
-            backbones: Any = network.backbone, earlier.network.backbone
-            distil(*backbones, split.train, sampler, config["distil_steps"], config["seed"])
+            distil(
+                network,
+                earlier.network,
+                split.train,
+                sampler,
+                config["distil_steps"],
+                config["seed"],
+            )
         start_encoder(network, start, split.train, data, framing, config["seed"])
         description = _described(data.train, framing, exact=network.encoder.reads_pixels)
         model = Model(network, architecture, description)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from crowdnet.labels.records import LabelledFrame
 from crowdnet.model.backbones import LearnedAttributes
+from crowdnet.model.network import CrowdNet
 from crowdnet.training.optimiser import Muon
 from crowdnet.training.prediction import quickly
 from crowdnet.training.samples import Sampler, collate
@@ -23,14 +25,15 @@ CROPS, CROP_SIZE = 4, 256
 
 
 def distil(
-    student: LearnedAttributes,
-    teacher: LearnedAttributes,
+    pruned: CrowdNet,
+    full: CrowdNet,
     frames: Sequence[LabelledFrame],
     sampler: Sampler,
     steps: int,
     seed: int,
 ) -> None:
     """Match the decoder's inputs and the attribute map, on crops. It reads no labels."""
+    student, teacher = (cast(LearnedAttributes, each.backbone) for each in (pruned, full))
     log.info("Distilling the pruned backbone")
     rng, nobody = np.random.default_rng(seed), np.zeros((0, 2), np.float32)
     frames = [replace(frame, points=nobody) for frame in frames]
@@ -45,7 +48,7 @@ def distil(
             with torch.enable_grad():
                 pairs = zip(_maps(student, crops), wanted, strict=True)
                 loss = torch.stack([F.mse_loss(ours, its) / its.var() for ours, its in pairs]).sum()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         optimiser.zero_grad()
         falling.step()
