@@ -26,7 +26,7 @@ MIN_FRAMES = 4
 _NICEST = 19
 _STEP = re.compile(r"(?:Trial fit (\d+) of (\d+)|Training): step (\d+)/(\d+)")
 # The shares of a run's time, by which its progress is told.
-_PREPARING, _TRIALS, _FINISHING = 0.07, 0.38, 0.08
+_PREPARING, _TRIALS, _FINISHING = 0.17, 0.27, 0.18
 
 
 @dataclass(frozen=True)
