@@ -66,7 +66,7 @@ def names_opened():
 
 def test_a_mixed_archive_gives_the_rows_and_messages_of_a_local_run(count):
     Path("a").mkdir()
-    for number in range(11):  # the first shape is not the one that the later tasks begin with
+    for number in range(11):  # the tasks begin with different shapes
         pixels = crowd(number, (320, 180) if number < 3 else (240, 180))
         Image.fromarray(np.rot90(pixels)).save(f"a/{number}.jpg")
     for name in ("a/2z.mp4", "a/8z.mp4"):

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from helpers import command, pixels_of, save_video
+from helpers import command, pixels_of, save_video, scene
 from onnxruntime.capi import onnxruntime_inference_collection as native
 from PIL import Image
 
@@ -40,6 +40,12 @@ def counter(model):
 @pytest.fixture(scope="module")
 def image(stills):
     return Image.fromarray(pixels_of(stills[0]))
+
+
+def test_a_count_does_not_depend_on_the_shapes_that_came_before():
+    frames = [scene(size=size) for size in ((640, 480), (500, 400))]
+    counts = [[r.count for r in Counter().map(each)] for each in (frames, frames[::-1])]
+    assert counts[0] == counts[1][::-1]
 
 
 def test_a_path_an_image_and_an_array_count_alike(counter, stills, image):

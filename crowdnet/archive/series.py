@@ -2,15 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from pathlib import Path
 
 from crowdnet.errors import InputError
-from crowdnet.inference.counter import Counter
-from crowdnet.inference.runtimes import OpenVino
 from crowdnet.inference.sources import Frame, Source, frames_of, is_still
 from crowdnet.inference.thinning import Every, mark_due
-from crowdnet.inference.watch import Plan, Watch
 
 
 def due_sources(sources: Sequence[Source], every: Every) -> Iterator[Source]:
@@ -38,16 +33,3 @@ def _first_frames(sources: Iterable[Source]) -> Iterator[Frame]:
             frame = next(frames_of([source], 1, itertools.count()), frame)
             in_series = still or frame.seconds is None
         yield frame
-
-
-def first_shape(counter: Counter, sources: Sequence[Source], plan: Plan) -> tuple[int, ...] | None:
-    """Count the first frame that can be counted, and return the shape that the network saw."""
-    assert isinstance(counter.runtime, OpenVino)
-    for source in due_sources(sources, plan.every):
-        if isinstance(source, Path):
-            watch = Watch(counter, [source], plan)
-            with closing(iter(watch)) as outcomes:
-                next(outcomes, None)
-        if counter.runtime.first_shape:
-            break
-    return counter.runtime.first_shape

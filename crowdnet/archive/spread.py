@@ -17,7 +17,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from crowdnet.archive import node
 from crowdnet.archive.release import release
-from crowdnet.archive.series import due_sources, first_shape
+from crowdnet.archive.series import due_sources
 from crowdnet.archive.store import Store
 from crowdnet.archive.worker import Job, Look, Report, entries_in
 from crowdnet.errors import InputError
@@ -56,11 +56,7 @@ def spread(
     watch: Watch, columns: Sequence[str], store: Path, overwrite: bool
 ) -> Generator[Entry, None, None]:
     """The entries that `watch` would give. `store` is the file that keeps the finished ones."""
-    counter = pickle.dumps(watch.counter)
-    # A lone source's rows depend on no other's, and its first frame sets the shape anywhere.
-    alone = len(watch.sources) == 1
-    shape = None if alone else first_shape(watch.counter, watch.sources, watch.plan)
-    job = pickle.dumps(Job(counter, watch.plan, columns, shape, str(Path.cwd())))
+    job = pickle.dumps(Job(pickle.dumps(watch.counter), watch.plan, columns, str(Path.cwd())))
     name = hashlib.sha256(release().encode() + job).hexdigest()[:16]
     with closing(Store(store, name, overwrite)) as opened:
         run = _Run(due_sources(watch.sources, watch.plan.every), ray.put(job), opened)

@@ -13,11 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
-import openvino as ov
 import ray
 
 from crowdnet.inference.counter import Counter
-from crowdnet.inference.runtimes import OpenVino, _Requests
+from crowdnet.inference.runtimes import OpenVino
 from crowdnet.inference.watch import Plan, Watch
 from crowdnet.media.picture_check import PictureCheck
 from crowdnet.report.entries import Counted, Entry, Fault, Remark, entry_of
@@ -32,8 +31,6 @@ class Job(NamedTuple):
     """Pickled before it has seen a frame. Its model is the graph's bytes, and holds no code."""
     plan: Plan
     columns: Sequence[str]
-    first_shape: tuple[int, ...] | None
-    """The graph is compiled for the shape of a run's first frame, which changes its rounding."""
     folder: str
     """Where relative paths start."""
 
@@ -80,7 +77,9 @@ def count_files(sent: Any, files: Sequence[Path]) -> list[Report]:
 def _opened(sent: Any) -> tuple[Job, Counter]:
     job: Job = pickle.loads(ray.get(sent))
     counter: Counter = pickle.loads(job.counter)
-    counter.runtime = _OneCore(counter, job.first_shape)
+    # Ray gives a task one core, but hides none of the others, and OpenVINO would take them all.
+    exact = counter.model.description.exact
+    counter.runtime = OpenVino(counter.model.content, exact, one_core=True)
     cv2.setNumThreads(1)
     return job, counter
 
@@ -117,24 +116,3 @@ class _Remarks(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.add(Remark(record.getMessage()))
-
-
-class _OneCore(OpenVino):
-    """Ray gives a task one core, but hides none of the others, and OpenVINO would take them all."""
-
-    def __init__(self, counter: Counter, first_shape: tuple[int, ...] | None) -> None:
-        super().__init__(counter.model.content, counter.model.description.exact)
-        self.streams, self.threads, self.first_shape = 1, 1, first_shape
-
-    def _compile(self, many: bool, fixed: bool) -> _Requests:
-        core = ov.Core()
-        native = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if native and not self.exact else "f32",
-            "INFERENCE_NUM_THREADS": "1",
-            "ENABLE_CPU_PINNING": "NO",
-        }
-        graph = core.read_model(self.content)
-        if fixed:
-            graph.reshape(list(self.first_shape or ()))
-        return _Requests(core.compile_model(graph, "CPU", settings), [])

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from crowdnet.errors import DeviceError, InputError
 from crowdnet.media.cores import cores
-from crowdnet.media.geometry import Pixels
+from crowdnet.media.geometry import CELL, Pixels
 
 Outputs = list[NDArray[np.float32]]
+_Shape = tuple[int, ...]
 
 # OpenVINO's bindings set themselves up in a process's first inference, and can deadlock with the
 # interpreter's lock if a second thread starts one meanwhile.
@@ -51,20 +52,17 @@ class OpenVino:
 
     batch = 1
 
-    def __init__(self, content: bytes, exact: bool = False) -> None:
-        self.content, self.exact = content, exact
-        self.streams = min(cores(), 8)
-        self.threads = self.streams + 1  # one decodes ahead, so that no stream waits
-        self.first_shape: tuple[int, ...] | None = None
-        self.compiled: dict[tuple[bool, bool], _Requests] = {}
+    def __init__(self, content: bytes, exact: bool = False, one_core: bool = False) -> None:
+        self.content, self.exact, self.one_core = content, exact, one_core
+        self.streams = 1 if one_core else min(cores(), 8)
+        self.threads = 1 if one_core else self.streams + 1  # one decodes ahead of the streams
+        self.compiled: dict[tuple[bool, _Shape | None], _Requests] = {}
 
     def run(self, frames: Pixels, many: bool) -> Outputs:
-        # A graph compiled for one shape is a tenth faster, and a camera has only one.
-        if requests := self.compiled.get((many, frames.shape == self.first_shape)):
+        key = many, frames.shape if _has_camera_shape(frames) else None
+        if requests := self.compiled.get(key):
             return self._infer(requests, frames)
         with _SETTING_UP:
-            self.first_shape = self.first_shape or frames.shape
-            key = many, frames.shape == self.first_shape
             requests = self.compiled.get(key) or self._compile(*key)
             outputs = self._infer(requests, frames)
             self.compiled[key] = requests
@@ -79,19 +77,29 @@ class OpenVino:
         requests.idle.append(request)
         return outputs
 
-    def _compile(self, many: bool, fixed: bool) -> _Requests:
+    def _compile(self, many: bool, shape: _Shape | None) -> _Requests:
         core = ov.Core()
         native = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if native and not self.exact else "f32",
             "NUM_STREAMS": str(self.streams if many else 1),
             "ENABLE_CPU_PINNING": "NO",  # decoders and other counters share these cores
+            "INFERENCE_NUM_THREADS": "1" if self.one_core else "0",  # 0 takes them all
         }
         graph = core.read_model(self.content)
         _fold_reshaped_constants(graph)
-        if fixed:
-            graph.reshape(list(self.first_shape or ()))
+        if shape:
+            graph.reshape(list(shape))
         return _Requests(core.compile_model(graph, "CPU", settings), [])
+
+
+def _has_camera_shape(frames: Pixels) -> bool:
+    """Whether they are 16:9 or 4:3, and get a graph of their own, which is a tenth faster.
+
+    Such a graph rounds differently, so the choice must not depend on which frames came before.
+    """
+    short, long = sorted(frames.shape[1:3])
+    return any(abs(long / aspect - short) <= CELL / 2 for aspect in (16 / 9, 4 / 3))
 
 
 def _fold_reshaped_constants(graph: Any) -> None:
