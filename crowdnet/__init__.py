@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from crowdnet.training.module import CrowdModule as CrowdModule
 
 __all__ = ["Counter", "InputError", "Result", "Status"]
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,6 @@ int8: false
 steps: 20000
 solver:
   rate: 2.0e-4
-  partial_tuning: false
   later_rate: 1.0 # faster, the head's bias swings from step to step
   weight_decay: 0.05
   count_weight: 0.05

@@ -23,7 +23,6 @@ validation: # the images that the ready model has not trained on
 steps: 36000
 solver:
   rate: 3.5e-4
-  partial_tuning: false
   later_rate: 1.0
   weight_decay: 0.05
   count_weight: 0.1

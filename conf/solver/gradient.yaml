@@ -9,8 +9,8 @@ points:
   max_steps: 5500
   rate: 4.0e-4 # for new weights
   tuning_rate: 2.0e-4 # for weights that have learned people before
-  tuning_length: 0.3 # their share of those steps; for longer, they count later footage low
-  tuning_min_steps: 360
+  tuning_length: 0.45 # their share of those steps; for longer, they count later footage low
+  partial_min_steps: 360 # in place of min_steps, in partial tuning
 counts: # for frames of half a megapixel; larger ones get fewer steps
   steps_per_root_frame: 40
   min_steps: 100
@@ -18,9 +18,9 @@ counts: # for frames of half a megapixel; larger ones get fewer steps
   rate: 3.0e-4
   tuning_rate: 8.0e-5
   tuning_length: 0.7
-# In tuning, the backbone's first and last stages stay as they are, and its middle one learns at
-# the later layers' rate.
-partial_tuning: true
+# In tuning from fewer frames with points than this, the backbone's first and last stages stay as
+# they are, and its middle one learns at the later layers' rate.
+partial_below: 200
 merge_repeats: true # in tuning, consecutive frames with one count are one frame for the length
 crops: 3 # a step, from frames with points, over all devices together
 crop_size: 384 # large, to hold a cell's receptive field

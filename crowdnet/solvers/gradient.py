@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from torch import nn
-
 from crowdnet.errors import InputError
 from crowdnet.labels.splits import Split, different_frames, evenly_spaced
 from crowdnet.media.geometry import CELL, working_size
@@ -38,12 +36,12 @@ class Recipe:
     rate: float
     tuning_rate: float
     tuning_length: float = 1.0
-    tuning_min_steps: int | None = None
+    partial_min_steps: int | None = None
 
-    def steps(self, frames: int, tuning: bool) -> float:
-        wanted, least = self.steps_per_root_frame * math.sqrt(frames), self.min_steps
-        if tuning:
-            wanted, least = wanted * self.tuning_length, self.tuning_min_steps or least
+    def steps(self, frames: int, tuning: bool, partial: bool) -> float:
+        wanted = self.steps_per_root_frame * math.sqrt(frames)
+        wanted *= self.tuning_length if tuning else 1
+        least = (partial and self.partial_min_steps) or self.min_steps
         return min(max(wanted, least), self.max_steps) if frames else 0
 
 
@@ -75,7 +73,7 @@ class GradientDescent(Solver):
     merge_repeats: bool = False
     later_rate: float = 3.0
     freeze: Sequence[str] = ()
-    partial_tuning: bool = False
+    partial_below: float = 0
 
     def __post_init__(self) -> None:
         sizes = self.crops, self.frames, self.rounds, self.folds - 1, self.crop_size
@@ -92,7 +90,7 @@ class GradientDescent(Solver):
 
     def plan(self, split: Split, task: Task, is_trial: bool) -> tuple[Recipe, Schedule]:
         """Each kind of label gets its own number of steps. The longer one sets the rates."""
-        tuning = task.start is Start.WHOLE
+        tuning, partial = task.start is Start.WHOLE, self._is_partial(split, task)
         labels = [(frame.points is not None, frame.count) for frame in split.train]
         if self.merge_repeats and tuning:
             labels = [label for label, _ in groupby(labels)]
@@ -101,8 +99,8 @@ class GradientDescent(Solver):
         # Larger whole frames get fewer steps, so that training takes about as long.
         weight = max(0.5, task.framing.batch(split.train[0]).frames[..., 0].numel() / 500_000)
         lengths = (
-            points.steps(with_points, tuning),
-            counts.steps(len(labels) - with_points, tuning) / weight,
+            points.steps(with_points, tuning, partial),
+            counts.steps(len(labels) - with_points, tuning, partial) / weight,
         )
         longest = max(lengths)
         steps = math.ceil((self.steps or longest) * (self.fold_length if is_trial else 1))
@@ -131,7 +129,7 @@ class GradientDescent(Solver):
             gain.start_at_mean(network, task.framing, split.train)
         for name in (*self.freeze, *["backbone"] * task.frozen_backbone):
             network.get_submodule(name).requires_grad_(False)
-        for part in self._kept(network, task):
+        for part in network.backbone.kept_in_tuning() if self._is_partial(split, task) else ():
             part.requires_grad_(False)
         module = self._module(model, split, task, recipe, schedule)
         sampler = self._sampler(network, split, task, anchored=bool(module.anchor))
@@ -169,9 +167,9 @@ class GradientDescent(Solver):
         """The start is a prior, whose weight is divided by this."""
         return max(1, different_frames(split.train) / self.anchor_frames)
 
-    def _kept(self, network: CrowdNet, task: Task) -> Sequence[nn.Module]:
-        is_partial = self.partial_tuning and task.start is Start.WHOLE
-        return network.backbone.kept_in_tuning() if is_partial else ()
+    def _is_partial(self, split: Split, task: Task) -> bool:
+        with_points = sum(frame.points is not None for frame in split.train)
+        return task.start is Start.WHOLE and with_points < self.partial_below
 
     def _module(
         self, model: Model, split: Split, task: Task, recipe: Recipe, schedule: Schedule
@@ -180,7 +178,8 @@ class GradientDescent(Solver):
         anchored = task.start is Start.WHOLE and schedule.shares[1] > 0
         rate = cold if task.start is Start.NOTHING else tuning
         later = self.later_rate * (cold / tuning if task.start is Start.BACKBONE else 1)
-        if not self.rate and self._kept(model.network, task):
+        kept = self._is_partial(split, task) and model.network.backbone.kept_in_tuning()
+        if kept and not self.rate:
             rate, later = rate * later, 1
         return CrowdModule(
             model,
