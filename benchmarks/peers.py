@@ -3,11 +3,13 @@
 python -m benchmarks.peers RUN_FOLDER [--peer NAME TORCHSCRIPT_FILE MAE]...
 
 A peer's file holds its network in fp32, traced on a (1, 3, 768, 1024) input. Random weights will
-do, since they do not change the time. MAE is its published error.
+do, since they do not change the time. MAE is its published error. NNCF (`pip install nncf`) rounds
+it to int8.
 """
 
 import argparse
 import json
+import os
 import statistics
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -56,20 +58,35 @@ def torch_runner(network, frame, streams):
     return lambda frames: list(pool.map(count, range(frames)))
 
 
+def byte_runner(graph):
+    """Like crowdnet's, the graph reads a frame's bytes as they lie, which is the fastest."""
+    import openvino as ov
+
+    steps = ov.preprocess.PrePostProcessor(graph.clone())
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    frame = np.random.default_rng(0).integers(256, size=(1, HEIGHT, WIDTH, 3), dtype=np.uint8)
+    return openvino_runner(steps.build(), frame)
+
+
 def peer_runners(network):
+    os.environ["NNCF_CI"] = "1"  # no usage reports
+    import nncf
     import openvino as ov
 
     frame = torch.rand(1, 3, HEIGHT, WIDTH)
     graph = ov.convert_model(network, example_input=frame)
+    graph.reshape(list(frame.shape))
+    rounded = nncf.quantize(graph.clone(), nncf.Dataset([frame.numpy()]), subset_size=1)
     fast = {"dtype": torch.bfloat16, "memory_format": torch.channels_last}
     network, small = deepcopy(network).eval().to(**fast), frame.to(**fast)
     return {
         "PyTorch, bf16": torch_runner(network, small, 1),
-        "PyTorch, bf16, frozen": torch_runner(torch.jit.freeze(network), small, 1),
         "PyTorch, bf16, frozen, a frame a core": torch_runner(
             torch.jit.freeze(network), small, cores()
         ),
-        "OpenVINO, bf16": openvino_runner(graph, frame.numpy()),
+        "OpenVINO, bf16": byte_runner(graph),
+        "OpenVINO, int8": byte_runner(rounded),
     }
 
 
@@ -104,7 +121,7 @@ def plot(times, errors):
     figure, axes = canvas("ms a 1024x768 frame, on a log scale", "MAE on ShanghaiTech B", width=7)
     for name, error in errors.items():
         own = {way: ms for (model, way), ms in times.items() if model == name}
-        openvino = min(ms for way, ms in own.items() if way.startswith("OpenVINO"))
+        openvino = own.get("OpenVINO, as exported", own["OpenVINO, bf16"])
         pytorch = [ms for way, ms in own.items() if way.startswith("PyTorch")]
         colour = MODEL if name == "crowdnet" else TRUTH
         axes.plot([openvino, min(pytorch, default=openvino)], [error] * 2, color=colour, lw=0.8)
@@ -112,7 +129,7 @@ def plot(times, errors):
         axes.plot(openvino, error, "o", color=colour)
         beside = (-22, -15) if name == "crowdnet" else (0, 6)
         axes.annotate(name, (openvino, error), beside, textcoords="offset points", color=colour)
-    axes.plot([], [], "o", color=TRUTH, label="OpenVINO")
+    axes.plot([], [], "o", color=TRUTH, label="OpenVINO (peers in bf16)")
     axes.plot([], [], "o", color=TRUTH, mfc="white", label="PyTorch, at its fastest")
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
