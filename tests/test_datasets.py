@@ -70,8 +70,9 @@ def test_a_partial_ucsd_names_the_missing_clips_and_the_override(tmp_path):
 def test_shanghaitech_in_either_spelling(tmp_path, part, truth):
     layouts.shanghaitech(tmp_path, part, truth)
     data = shanghaitech.read(tmp_path, "B")
-    assert counts(data.train) == counts(data.test) == [1, 2, 10]
-    np.testing.assert_allclose(data.train[1].points * layouts.SIZE, layouts.heads(2), atol=1e-4)
+    assert counts(data.test) == [1, 2, 10]
+    assert counts(data.train) == [2, 10, 1]  # every tenth image comes last, to be held out
+    np.testing.assert_allclose(data.train[0].points * layouts.SIZE, layouts.heads(2), atol=1e-4)
     with pytest.raises(InputError, match="has no part_A"):
         shanghaitech.read(tmp_path, "A")
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Mall, trained five times as long as by default, on more varied crops.
+# Mall, trained ten times as long as by default, on more varied crops.
 defaults:
   - override /dataset: mall
 

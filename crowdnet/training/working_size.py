@@ -42,7 +42,10 @@ def choose_short_side(
     sides = [max(_whole_cells(f * usual), 2 * CELL) for f in FACTORS]
     sides = [side for side in sides if side <= MAX_ENLARGEMENT * own] or sides[:1]
     # Training can separate heads that the earlier model could not, if they lie in different cells.
-    least = min(_separating_side(frames, sizes), max(n for n in sides if n <= max(768, sides[0])))
+    least = _separating_side(frames, sizes)
+    if least:  # points also cure its doubled heads, which make a smaller size look better
+        least = max(least, usual)
+    least = min(least, max(n for n in sides if n <= max(768, sides[0])))
     return min([side for side in sides if side >= least], key=cost)
 
 
