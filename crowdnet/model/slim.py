@@ -11,7 +11,10 @@ from crowdnet.model.backbones import Backbone, MobileNet
 from crowdnet.model.layers import ConvNorm
 
 HIDDEN = ((64,), (128, 128, 128, 128, 128, 192), (256, 192))
-"""The hidden channels of each block that is kept, at strides 8, 16 and 32."""
+"""The hidden channels of each block that is kept, at strides 8, 16 and 32.
+
+Checkpoints do not store them, so other widths need a class of another name.
+"""
 
 
 class SlimMobileNet(MobileNet):
@@ -57,8 +60,8 @@ def _narrowed(block: nn.Module, hidden: int) -> nn.Module:
     expansion = next(n for n, layer in enumerate(layers) if layer.parts[0].groups == 1)
     # A norm's gain and shift are the deviation and the mean of what reaches its ReLU.
     norm = layers[-1].parts[1]
-    levels = torch.linspace(0.01, 0.99, 50).mul(2).sub(1).erfinv()[:, None] * 2**0.5
-    activity = (levels * norm.weight + norm.bias).relu().std(dim=0)
+    normal = torch.special.ndtri(torch.linspace(0.01, 0.99, 50))[:, None]
+    activity = (normal * norm.weight + norm.bias).relu().std(dim=0)
     kept = (activity * projection.folded()[0].norm(dim=0).flatten()).topk(hidden).indices
     for layer in layers[expansion:]:
         conv, norm = layer.parts
