@@ -102,7 +102,6 @@ def count(
 ) -> None:
     """Count people, and print a CSV row for each frame."""
     load_counter()
-    from crowdnet.archive.cluster import check_request
     from crowdnet.commands import count
     from crowdnet.inference.counter import Counter
     from crowdnet.inference.watch import Plan
@@ -113,6 +112,8 @@ def count(
         for output in filter(None, (out, overlay)):
             refuse_to_replace(output, list(filter(None, (model, zones))))
         if ray is not None:
+            from crowdnet.archive.cluster import check_request
+
             check_request(ray, inputs, overlay, device)
         counter = Counter(model, zones, device, rotate, aspect)
         if not count.count(counter, inputs, plan, count.Outputs(out, overlay, overwrite), ray):

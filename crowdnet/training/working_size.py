@@ -31,8 +31,8 @@ def choose_short_side(
     if earlier is None:
         return _whole_cells(min(max(own, 320), 768))
     truth = np.array([frame.count for frame in frames])
-    fitted = earlier.description.fit(frames[0].read(CELL))
-    usual = max(earlier.description.short_side, min(fitted.shape[:2]))
+    fitted = earlier.description.working_size(tuple(sizes[0].tolist()))
+    usual = max(earlier.description.short_side, min(fitted))
 
     def cost(side: int) -> float:
         estimates = predict(earlier.network, Framing(side, region), frames)
