@@ -180,6 +180,17 @@ def test_rows_and_errors_are_the_same_in_cut_and_damaged_files(name):
     assert len(outcomes) > 4
 
 
+def test_a_torn_last_frame_is_noticed_every_time():
+    """With several threads, the decoder marks it as damaged only if they finish in order."""
+    path = save("a.ts", walking(4))
+    with av.open(str(path)) as file:
+        last = max(file.demux(), key=lambda packet: packet.pts or 0)
+    path.write_bytes(path.read_bytes()[: last.pos + 2 * 188])
+    for _ in range(100):
+        with pytest.raises(InputError, match="cut off or damaged"):
+            list(read_video(path))
+
+
 def test_damage_to_a_frame_that_none_is_predicted_from_goes_no_further():
     path = save("a.mp4", still(6), "keyint=30:b-pyramid=none:qp=5")
     with av.open(str(path)) as file:

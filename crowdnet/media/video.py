@@ -149,8 +149,10 @@ class Decoder:
         if codec is None:
             raise InputError(f"{name}: its video codec is unknown; export it as H.264 or H.265")
         check_size((codec.width, codec.height), name)
-        # Frame threads are faster on large frames, but hold several of them in memory.
-        codec.thread_type, codec.thread_count = "AUTO", 2
+        # Frame threads are faster on large frames, but hold several of them in memory. Where H.264
+        # reorders frames, one thread may hand a frame over before another has marked it as damaged.
+        is_reordered = codec.name == "h264" and codec.has_b_frames
+        codec.thread_type, codec.thread_count = "AUTO", 1 if is_reordered else 2
         self.container, self.stream, self.name = container, stream, name
         self.frames = self.packets = 0
         self.end = 0.0
