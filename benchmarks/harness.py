@@ -2,6 +2,7 @@
 
 import os
 import platform
+import statistics
 import tempfile
 from dataclasses import replace
 from functools import cache
@@ -29,6 +30,10 @@ def publish(name: str, title: str, *parts: str) -> None:
     page = "\n\n".join([f"# {title}", source, *parts]) + "\n"
     (DOCS / f"studies/{name}.md").write_text(page, encoding="utf-8")
     print(page)
+
+
+def mean_and_spread(values) -> str:
+    return f"{statistics.mean(values):.2f} ± {statistics.stdev(values):.2f}"
 
 
 def picture(figure, name: str, caption: str) -> str:
@@ -89,5 +94,5 @@ def quick_fit(source, overrides, test_every=1, vectors=None) -> dict[str, float]
     frames = data.test[::test_every]
     counts = [each.count for each in ready.solver.predict(ready.model, frames, ready.task)]
     metrics = score(counts, [frame.count for frame in frames])
-    print(*overrides, f"MAE {metrics['mae']:.2f}", flush=True)
+    print(*overrides, metrics, flush=True)
     return metrics

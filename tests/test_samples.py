@@ -14,7 +14,7 @@ from crowdnet.labels.splits import Split, cross_splits, hold_out, subset
 from crowdnet.media.geometry import Picture, working_size
 from crowdnet.model.backbones import luma
 from crowdnet.pipeline.config import compose
-from crowdnet.training.augment import GREY, RGB, Augmentation, empty_scene
+from crowdnet.training.augment import GREY, RGB, Augmentation, empty_scene, with_heap
 from crowdnet.training.calibration import calibrate, later_drift
 from crowdnet.training.crop_labels import label_crop
 from crowdnet.training.datamodule import Batches, Crops, Schedule
@@ -58,6 +58,26 @@ def test_a_mosaics_points_stay_on_their_people(seed):
     assert mosaic.people == len(mosaic.points)
     spots = np.argwhere(mosaic.pixels[..., 0] > 200)[:, ::-1] + 0.5
     assert all(np.abs(spots - point[:2]).max(axis=1).min() < 2 for point in mosaic.points)
+
+
+@given(SEEDS)
+def test_things_are_piled_only_on_pictures_of_nobody(seed):
+    def crop(frame, heap):
+        sampler = Sampler(Framing(96, None), Augmentation(heap=heap), FrameCache(10))
+        return sampler.crop(frame, np.random.default_rng(seed), 96)
+
+    assert np.array_equal(crop(spot(), 1).pixels, crop(spot(), 0).pixels)
+    nobody = replace(spot(), count=0, points=np.zeros((0, 2), np.float32))
+    piled = crop(nobody, 1)
+    assert (piled.people, piled.pixels.shape, piled.pixels.dtype) == (0, (96, 96, 3), np.uint8)
+    assert np.array_equal(nobody.read(None).pixels, spot().read(None).pixels)
+
+
+def test_a_heap_covers_a_part_of_the_picture():
+    rng, black = np.random.default_rng(0), np.zeros((192, 192, 3), np.uint8)
+    shares = [with_heap(black, rng).any(axis=2).mean() for _ in range(20)]
+    assert 0.1 < np.mean(shares) < 0.5
+    assert not black.any()
 
 
 @pytest.mark.parametrize(("top", "people"), [(0.0, 1), (0.3, 1), (0.5, 0)])

@@ -12,4 +12,5 @@ empty: 0.02 # the share of samples replaced by a drawn picture of nobody
 mosaic: 0.0 # the share of crops that are made of four smaller ones
 turn: 0.0 # the share of crops that are turned by right angles
 text: 0.0 # the share of crops with a line of text burned in
+heap: 0.0 # the share of crops from pictures of nobody on which small things are piled
 whole: 0.15 # the share of whole frames, as used with counts alone, that are changed at all

@@ -5,7 +5,7 @@ aspect: 0.12
 flip: 0.5
 colour: 0.4
 grey: 0.15
-banding: 0.0
+banding: 0.04
 degrade: 0.6
 coarsest: 3.0
 empty: 0.005
@@ -13,3 +13,4 @@ whole: 1.0
 mosaic: 0.45
 turn: 0.03
 text: 0.04
+heap: 0.15

@@ -21,7 +21,6 @@ from crowdnet.media.geometry import head_in_body
 from crowdnet.media.images import image_size
 
 Frames = list[LabelledFrame]
-"""The training images of ShanghaiTech B that belong to the `choose` half."""
 _CLASSROOM = (
     "Eating_Drinking Focusing Lecturer Looking_at_Documents Not_Identify Turning_Head "
     "Unknown_Distraction Using_PC Using_mobile_phone"
@@ -55,6 +54,7 @@ class Scenes:
         root = self.root
         return {
             "Photographs of nobody": lambda: [f for f in self.coco["choose"] if not f.count],
+            "Animals, plants and things": lambda: self._things("02468"),
             "Empty rooms": lambda: read_set(root, "houses/*[02468]_[bk]*"),
             "Roads and gravel": lambda: read_set(root, "roads/*/images/*"),
             "COCO with people": lambda: [f for f in self.coco["choose"] if f.count],
@@ -70,6 +70,7 @@ class Scenes:
         root = self.root
         return {
             "Photographs of nobody": lambda: [f for f in self.coco["report"] if not f.count],
+            "Animals, plants and things": lambda: self._things("13579"),
             "Empty rooms": lambda: read_set(root, "houses/*[13579]_[bk]*"),
             "Empty CCTV views": lambda: read_set(root, "cctv/0/*"),
             "COCO with people": lambda: [f for f in self.coco["report"] if f.count],
@@ -82,6 +83,11 @@ class Scenes:
 
     def _folder(self, name: str, classes: list[str] | None = None) -> Frames:
         return folder.read(self.root / name, self.scratch, classes=classes).train
+
+    def _things(self, digits: str) -> Frames:
+        """One photograph of each ImageNet class whose id ends so, if the teacher saw nobody."""
+        frames = read_set(self.root, f"things/images/n???????[{digits}]_*", [0])
+        return [frame for frame in frames if not frame.count]
 
     def _streets(self, split: str) -> Frames:
         return shanghaitech.read_split(self.root / "shanghaitech", "B", split)

@@ -34,6 +34,7 @@ class Augmentation:
     mosaic: float = 0.0
     turn: float = 0.0
     text: float = 0.0
+    heap: float = 0.0
 
     def scales(self, rng: Generator) -> tuple[float, float]:
         """Draw a horizontal and a vertical zoom."""
@@ -89,6 +90,40 @@ def with_text(pixels: Pixels, rng: Generator) -> Pixels:
     scale, font = _log_uniform(rng, 0.4, 1.6), int(rng.integers(5))
     level = (int(rng.choice([0, 255, 255])),) * 3
     return np.asarray(cv2.putText(pixels.copy(), text, corner, font, scale, level, 1 + int(scale)))
+
+
+def with_heap(pixels: Pixels, rng: Generator) -> Pixels:
+    """Pile up small things that are cut from a square picture of nobody.
+
+    Flowers, fruit, pebbles and full shelves look like a far crowd, and few photographs show them.
+    """
+    side, size, saturation = len(pixels), _log_uniform(rng, 7, 44), rng.random() ** 2
+    sizes = (size * rng.uniform(0.7, 1.4, rng.integers(3, 25))).astype(int).tolist()
+    things = [_thing(pixels, each, saturation, rng) for each in sizes]
+    extent = side * rng.uniform(0.3, 1.3, 2)
+    number = min(round(rng.uniform(0.4, 2.5) * extent.prod() / size**2), 2000)
+    corners = rng.uniform(0, side, 2) + extent * rng.uniform(-0.5, 0.5, (number, 2))
+    pixels = pixels.copy()
+    for x, y in corners[(corners >= 0).all(axis=1)].astype(int).tolist():
+        thing = np.rot90(things[rng.integers(len(things))], rng.integers(4))
+        place = pixels[y : y + len(thing), x : x + len(thing)]
+        thing = thing[: place.shape[0], : place.shape[1]]
+        np.copyto(place, thing[..., :3], where=thing[..., 3:] > 0)
+    return pixels
+
+
+def _thing(pixels: Pixels, size: int, saturation: float, rng: Generator) -> Pixels:
+    """A shrunk and tinted part of the picture, shaded like a solid. A fourth channel masks it."""
+    cut = round(_log_uniform(rng, 0.03, 0.8) * len(pixels)) + 1
+    x, y = rng.integers(len(pixels) - cut + 1, size=2)
+    colours = resize(pixels[y : y + cut, x : x + cut], (size, size)).astype(float)
+    tint = rng.uniform(20, 235) + saturation * rng.uniform(-128, 128, 3)
+    colours += rng.random() * (tint - colours.mean(axis=(0, 1)))
+    down, across = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+    lobes = np.cos(rng.integers(2, 7) * np.arctan2(down, across) + rng.uniform(0, 7))
+    radius = np.hypot(down, across) * (1 + rng.uniform(0, 0.3) * (1 + lobes))
+    light = 1.2 - rng.uniform(0.2, 1) * radius**3 + rng.uniform(0, 0.4) * down
+    return np.dstack([(colours * light[..., None]).clip(0, 255), radius < 1]).astype(np.uint8)
 
 
 def empty_scene(side: int, rng: Generator) -> Pixels:

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from crowdnet.labels.records import Floats, LabelledFrame, region_cells
 from crowdnet.media.geometry import CELL, Picture, Pixels, resize, size_of, working_size
 from crowdnet.model.losses import Batch
-from crowdnet.training.augment import RGB, Augmentation, Channels, empty_scene, with_text
+from crowdnet.training.augment import RGB, Augmentation, Channels, empty_scene, with_heap, with_text
 from crowdnet.training.crop_labels import label_crop
 from crowdnet.training.motion import Background
 
@@ -147,6 +147,8 @@ class Sampler:
         points, bodies = label_crop(frame, corner / size, extent / size, side)
         if rng.random() < self.augmentation.empty:
             pixels, points, bodies = empty_scene(side, rng), points[:0], np.zeros_like(bodies)
+        if self.augmentation.heap and not frame.count and rng.random() < self.augmentation.heap:
+            pixels = with_heap(resize(pixels, (side, side)), rng)
         # Recolour before enlarging, while there are fewer pixels.
         pixels = resize(self.augmentation.recolour(pixels, rng, self.channels), (side, side))
         if rng.random() < self.augmentation.text:
