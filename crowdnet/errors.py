@@ -35,6 +35,8 @@ def exit_on_error() -> Iterator[None]:
     except (InputError, DeviceError) as error:
         raise SystemExit(f"error: {error}") from None
     except ModuleNotFoundError as error:
+        if not error.name:  # a library's own words on an optional package
+            raise SystemExit(f"error: {error}".splitlines()[0]) from None
         wanted = "--group summaries" if error.name == "polars" else "."
         raise SystemExit(
             f"error: this needs {error.name}, which an install for counting alone lacks; "

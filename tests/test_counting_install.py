@@ -10,6 +10,8 @@ import pytest
 from editing import heads_in, post, state_at
 from helpers import ROOT, command, rows_of, save_scene, wait_until
 
+from crowdnet.errors import exit_on_error
+
 BLOCK = "import sys; sys.modules.update(dict.fromkeys(['torch', 'hydra', 'lightning', 'polars']))"
 WITHOUT_TRAINING = [sys.executable, "-c", f"{BLOCK}; from crowdnet.cli import app; app()"]
 
@@ -38,6 +40,11 @@ def test_the_other_commands_say_what_to_install(arguments):
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1
     assert "pip install ." in done.stderr
+
+
+def test_a_library_that_lacks_an_optional_package_is_quoted():
+    with pytest.raises(SystemExit, match=r"^error: install tensorboard$"), exit_on_error():
+        raise ModuleNotFoundError("install tensorboard\nRequirement not met")
 
 
 def test_label_works_and_its_train_step_says_what_to_install():

@@ -48,6 +48,15 @@ def test_a_region_restricts_counts_and_labels_alike(left_model, stills, left, ri
     assert (frame.count, result.count) == pytest.approx((people, expected.sum()), abs=0.01)
 
 
+def test_the_region_that_a_model_was_trained_with_keeps_the_heads_on_its_edge(left_model, stills):
+    counter, region = Counter(left_model), between(0, 212 / 432)  # a quarter of the 14th cell
+    own = region_cells(region, SIZE).tolist()
+    counter.model.description.region[:] = own
+    head = LabelledFrame.of_image(stills[0], 1, np.float32([[210 / 432, 0.5]]))
+    (frame,), _ = count_in_region(counter, DataSet([within(head, region)], region=region))
+    assert frame.count == 1
+
+
 @pytest.mark.parametrize(("left", "message"), [(0.6, "lies outside"), (0.25, "reaches outside")])
 def test_a_region_that_the_model_cannot_be_judged_on_is_refused(left_model, stills, left, message):
     data = DataSet([LabelledFrame.of_image(stills[0], 3)], region=between(left, 1))

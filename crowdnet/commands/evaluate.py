@@ -50,9 +50,10 @@ def count_in_region(
     """Limit both counts and labels to where the model's region and the data's overlap."""
     description, frames, region = counter.model.description, data.train, data.region
     own = None if description.region is None else np.array(description.region, np.float32)
-    if own is not None:
+    # The model keeps its region in cells, which would cut off heads on the edge of the same one.
+    if own is not None and (region is None or _reaches_outside(own, region, frames)):
         frames = [within(frame, own) for frame in frames]
-    if region is None or (own is not None and _is_all_of(own, region, frames)):
+    if region is None or (own is not None and _holds(_on_grid(region, own), own)):
         return frames, count_frames(counter, frames)
     if not counter.model.has_density:
         raise InputError("a region needs a map of people, and this model gives only one count")
@@ -68,20 +69,24 @@ def count_in_region(
     return frames, map(restricted, count_frames(counter, frames))
 
 
-def _is_all_of(own: Floats, region: Floats, frames: list[LabelledFrame]) -> bool:
-    """Whether `region` holds all of the model's `own`. Refuses one that it cannot be judged on."""
+def _reaches_outside(own: Floats, region: Floats, frames: list[LabelledFrame]) -> bool:
+    """Whether `region` goes beyond the model's `own`. Refuses one that it cannot be judged on."""
     shares = _on_grid(region, own)
-    overlap = np.minimum(shares, own).sum()
-    if overlap <= _SAME_REGION * min(shares.sum(), own.sum()):
+    if np.minimum(shares, own).sum() <= _SAME_REGION * min(shares.sum(), own.sum()):
         raise InputError("the region lies outside the one that the model counts; choose another")
-    if overlap < (1 - _SAME_REGION) * shares.sum():
-        if any(frame.points is None for frame in frames):
-            raise InputError(
-                "the labels are counts for a region that reaches outside the model's own; "
-                "use the region that it was trained with, or label points"
-            )
-        log.info("The model has its own region, so it is judged where the two overlap")
-    return bool(overlap >= (1 - _SAME_REGION) * own.sum())
+    if _holds(own, shares):
+        return False
+    if any(frame.points is None for frame in frames):
+        raise InputError(
+            "the labels are counts for a region that reaches outside the model's own; "
+            "use the region that it was trained with, or label points"
+        )
+    log.info("The model has its own region, so it is judged where the two overlap")
+    return True
+
+
+def _holds(outer: Floats, inner: Floats) -> bool:
+    return bool(np.minimum(outer, inner).sum() >= (1 - _SAME_REGION) * inner.sum())
 
 
 def _on_grid(region: Floats, cells: Floats) -> Floats:
