@@ -13,6 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from crowdnet.errors import exit_on_error
+from crowdnet.media.heap import keep_free_memory
 from crowdnet.messages import show_messages
 from crowdnet.model.names import stable_name
 from crowdnet.pipeline.comparison import compare
@@ -29,6 +30,7 @@ def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | No
     """`literal` holds settings that bypass Hydra's grammar, which garbles many file names."""
     if arguments is not None:
         sys.argv[1:] = arguments
+    keep_free_memory()
 
     @hydra.main(str(CONF), "config", version_base="1.3")
     def job(composed: DictConfig) -> float | None:

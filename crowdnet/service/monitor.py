@@ -11,11 +11,11 @@ from filelock import FileLock, Timeout
 
 from crowdnet.errors import InputError
 from crowdnet.media.cores import cores
+from crowdnet.media.heap import release_free_memory
 from crowdnet.service.alerts import NOT_RECORDING, Alert, Alerts, Event
 from crowdnet.service.camera import CONNECTING, Camera
 from crowdnet.service.counters import Counters
 from crowdnet.service.mqtt import Mqtt
-from crowdnet.service.process import release_free_memory
 from crowdnet.service.recorder import Recorder
 from crowdnet.service.site_file import Site
 from crowdnet.service.state import CameraState
