@@ -32,8 +32,8 @@ def publish(name: str, title: str, *parts: str) -> None:
     print(page)
 
 
-def mean_and_spread(values) -> str:
-    return f"{statistics.mean(values):.2f} ± {statistics.stdev(values):.2f}"
+def mean_and_spread(values, sign="") -> str:
+    return f"{statistics.mean(values):{sign}.2f} ± {statistics.stdev(values):.2f}"
 
 
 def picture(figure, name: str, caption: str) -> str:

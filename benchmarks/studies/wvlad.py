@@ -1,6 +1,7 @@
 """The first paper's look inside W-VLAD: kappa, K, three frames' similarity, and pictures."""
 
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from matplotlib.figure import Figure
 
-from benchmarks.harness import MALL, picture, prepared, publish, table
+from benchmarks.harness import MALL, mean_and_spread, picture, prepared, publish, table
 from crowdnet.datasets import demo
 from crowdnet.model.pooling import area_resize
 from crowdnet.model.stages import build_network
@@ -21,6 +22,7 @@ from crowdnet.training.codebook import start_codebook
 from crowdnet.training.prediction import quickly
 
 SHENG = (*MALL, "experiment=sheng2016", "backbone=mobilenet")
+PAPER = {"kappa": 10, "words": 100}
 SWEEPS = {"kappa": (1, 2, 5, 10, 20, 50), "words": (10, 25, 50, 100, 200)}
 # Each with the difference of dot products that the paper prints.
 ENCODERS = {
@@ -29,7 +31,7 @@ ENCODERS = {
     "LFV": (("encoder=vlad",), 0.10),
     "W-VLAD": ((), 0.18),
 }
-TRIPLES = 2000
+TRIPLES, SEEDS = 2000, (0, 1, 2)
 
 
 class Maps:
@@ -48,35 +50,45 @@ class Maps:
         with quickly():
             return self.network.attributes(self.framing.batch(frame).frames)
 
-    def vectors(self, overrides):
+    def vectors(self, overrides, seed=0):
         encoder = build_network(architecture_of(compose([*SHENG, *overrides]), 0, True)).encoder
         if hasattr(encoder, "pooling"):
-            start_codebook(encoder, encoder.pooling(self.maps[: self.split : 16]).flatten(0, 2), 0)
+            descriptors = encoder.pooling(self.maps[: self.split : 16]).flatten(0, 2)
+            start_codebook(encoder, descriptors, seed)
         return torch.cat([encoder(part).vector for part in self.maps.split(50)])
 
-    def error(self, overrides):
-        vectors, split = self.vectors(overrides).double(), self.split
+    def error(self, overrides, seed):
+        vectors, split = self.vectors(overrides, seed).double(), self.split
         weights, bias = ridge(vectors[:split], self.counts[:split, None])
-        return score(
-            (vectors[split:] @ weights + bias)[:, 0].tolist(), self.counts[split:].tolist()
-        )
+        counts = (vectors[split:] @ weights + bias)[:, 0]
+        return score(counts.tolist(), self.counts[split:].tolist())["mae"]
 
 
 def sweeps(maps):
+    @cache
+    def errors(kappa, words):
+        overrides = f"encoder.kappa={kappa}", f"encoder.words={words}"
+        return np.array([maps.error(overrides, seed) for seed in SEEDS])
+
     figure, rows = Figure((9, 3.2), dpi=120, layout="constrained"), []
     for axes, (key, values) in zip(figure.subplots(1, 2, sharey=True), SWEEPS.items(), strict=True):
-        errors = [maps.error([f"encoder.{key}={value}"]) for value in values]
+        changes = np.array([errors(**PAPER | {key: value}) for value in values])
+        changes -= errors(**PAPER).mean()
         rows += [
-            (f"`encoder.{key}={v}`", e["mae"], e["mse"])
-            for v, e in zip(values, errors, strict=True)
+            (f"`encoder.{key}={value}`", mean_and_spread(change, "+"))
+            for value, change in zip(values, changes, strict=True)
         ]
-        axes.semilogx(values, [error["mae"] for error in errors], "o-")
-        axes.set(xlabel={"words": "K"}.get(key, key), ylabel="test MAE")
+        axes.errorbar(values, changes.mean(axis=1), changes.std(axis=1, ddof=1), fmt="o-")
+        axes.set(xscale="log", xlabel={"words": "K"}.get(key, key), ylabel="change in test MAE")
         axes.set_xticks(values, list(map(str, values)))
         axes.minorticks_off()
-    return table(["Setting", "MAE", "MSE"], rows), picture(
-        figure, "wvlad", "MAE against kappa and K"
+    note = (
+        "The change in test MAE from the paper's kappa = 10 and K = 100, whose error is among "
+        "[the baselines](baselines.md). Each row is the mean and standard deviation of "
+        f"{len(SEEDS)} codebooks."
     )
+    shown = picture(figure, "wvlad", "The change in MAE against kappa and K")
+    return note, table(["Setting", "Change in MAE"], rows), shown
 
 
 def similarity(maps, vectors):
@@ -132,7 +144,7 @@ def main():
         publish(
             "wvlad",
             "Inside W-VLAD",
-            f"`{' '.join(SHENG)}`, one seed. The backbone is the ready model's, not the paper's.",
+            f"`{' '.join(SHENG)}`. The backbone is the ready model's, not the paper's.",
             "## Error against kappa and K",
             *sweeps(maps),
             "## Do equal counts give more alike vectors?",
