@@ -1,5 +1,5 @@
 # @package _global_
-# The ready model's last stage: only the gate learns, from squares that are nearly whole frames.
+# The ready model's last stage: only the head learns, from squares that are nearly whole frames.
 defaults:
   - ready
   - _self_
@@ -15,9 +15,9 @@ augment:
 dataset:
   scene_frames: 100
 solver:
-  freeze: [encoder, head.linear, head.locator]
-  rate: 1.0e-2
-  phantom_weight: 1.5
+  freeze: [encoder, head.locator]
+  rate: 2.0e-3
+  phantom_weight: 1.0
   count_weight: 0.1
   crops: 12
   crop_size: 544
