@@ -21,9 +21,11 @@ from crowdnet.labels.splits import Split
 from crowdnet.media.geometry import Picture
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.segmentation import DeepLabV3
+from crowdnet.model.stages import build_network
 from crowdnet.pipeline.comparison import compare
 from crowdnet.pipeline.config import CONF, build, compose
 from crowdnet.pipeline.entry import start_alike
+from crowdnet.pipeline.preparation import architecture_of
 from crowdnet.solvers.trainer import RunTrainer
 from crowdnet.training.first_weights import Start
 from crowdnet.training.samples import Framing
@@ -170,3 +172,13 @@ def test_heads_that_lie_close_get_a_larger_working_size(gap, sides):
     picture, points = Picture(scene(size=(640, 480)), (640, 480)), [[0.5, 0.4], [0.5, 0.4 + gap]]
     frame = LabelledFrame("", lambda _: picture, 2, np.float32(points))
     assert choose_short_side([frame], None, Model.load(READY / "model.ckpt")) in sides
+
+
+@pytest.mark.parametrize(
+    ("encoder", "size", "kappa"),
+    [("wvlad", 6400, 10), ("vlad", 6400, 1), ("spp", 336, None), ("holistic", 16, None)],
+)
+def test_the_first_paper_runs_with_each_of_its_baselines(encoder, size, kappa):
+    config = compose(["experiment=sheng2016", "backbone=mobilenet", f"encoder={encoder}"])
+    built = build_network(architecture_of(config, 50, whole_vector=True)).encoder
+    assert (built.output_size, getattr(built, "kappa", None)) == (size, kappa)

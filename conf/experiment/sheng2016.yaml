@@ -7,7 +7,7 @@ defaults:
 
 backbone:
   frozen: true
-encoder:
+codebook: # not under encoder, so that its baselines can be named in its place
   words: 100
   kappa: 10
 
