@@ -20,7 +20,7 @@ COUNTS = "dataset.supervision=counts"
 CASES = {
     "mall": (MALL, 3),
     "mall_best": (("experiment=mall_best",), 1),
-    "mall_counts": ((*MALL, COUNTS), 3),
+    "mall_counts": ((*MALL, COUNTS), 1),
     "ucsd": (UCSD, 1),
     "ucsd_counts": ((*UCSD, COUNTS), 1),
     "shanghaitech_b": (("experiment=shanghaitech_b",), 1),
