@@ -1,5 +1,5 @@
 # @package _global_
-# Mall, trained ten times as long as by default, on more varied crops.
+# Mall, trained twice as long as by default, on more varied crops.
 defaults:
   - override /dataset: mall
 
@@ -8,6 +8,6 @@ augment:
   zoom: [0.6, 1.6]
   aspect: 0.15
   colour: 0.45
-steps: 21000
+steps: 4000
 solver:
   weight_decay: 0.1
