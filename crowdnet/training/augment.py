@@ -105,7 +105,7 @@ def with_heap(pixels: Pixels, rng: Generator) -> Pixels:
     corners = rng.uniform(0, side, 2) + extent * rng.uniform(-0.5, 0.5, (number, 2))
     pixels = pixels.copy()
     for x, y in corners[(corners >= 0).all(axis=1)].astype(int).tolist():
-        thing = np.rot90(things[rng.integers(len(things))], rng.integers(4))
+        thing = np.rot90(things[rng.integers(len(things))], int(rng.integers(4)))
         place = pixels[y : y + len(thing), x : x + len(thing)]
         thing = thing[: place.shape[0], : place.shape[1]]
         np.copyto(place, thing[..., :3], where=thing[..., 3:] > 0)
