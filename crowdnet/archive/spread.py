@@ -150,10 +150,11 @@ class _Run:
         else:
             key = self.store.key(source)
             self.order.append(file := _File(source, key, Look.at(source), self.store.has(key)))
+            if is_video := not is_image(source):  # stored or not, as in the run before
+                self._end_batch()
             if file.stored:
                 self.reused += 1
-            elif not is_image(source):
-                self._end_batch()
+            elif is_video:
                 self.queued.append([file])
             else:
                 self.batch.append(file)
