@@ -1,4 +1,4 @@
-"""Average two stages of one model's training, which holds up better on new scenes than either.
+"""Average two stages of one model's training, which gives fewer phantoms than either has.
 
 python -m benchmarks.average EARLIER.ckpt LATER.ckpt OUT.ckpt
 """
