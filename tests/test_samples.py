@@ -212,6 +212,13 @@ def test_intervals_cover_every_scene_and_stay_narrow_for_a_few_clear_people():
     assert clear <= 2 < murky / 2
 
 
+def test_a_scene_that_no_spread_covers_does_not_spoil_the_others_intervals():
+    frames = [LabelledFrame("", None, 0, scene=scene) for scene in ["room"] * 10 + ["gravel"] * 10]
+    estimates = [Estimate(count, None, 1) for count in [0.1] * 16 + [300] * 4]
+    result = estimates[0].result(*calibrate(frames, estimates))
+    assert (result.low, result.high) == (0, pytest.approx(0.1))
+
+
 def test_the_gain_removes_a_clear_bias_and_leaves_chance_alone():
     frames = [LabelledFrame("", None, 30)] * 40
     noise = np.tile([3.0, -3.0], 20)

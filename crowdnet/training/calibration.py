@@ -1,6 +1,5 @@
 """Fit a model's spread to its errors on frames that it did not train on."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -12,7 +11,7 @@ from crowdnet.labels.records import LabelledFrame
 from crowdnet.labels.splits import Split, different_frames
 from crowdnet.training.prediction import Estimate
 
-MIN_SPREAD = 0.05
+MIN_SPREAD, MAX_SPREAD = 0.05, 20
 DRIFTS = (0.0, 0.05, 0.1, 0.15, 0.2)
 LATER_DRIFT, MAX_DRIFT = 0.04, 0.1
 
@@ -72,14 +71,17 @@ def _gaussian_spread(scene: Sequence[tuple[float, Estimate]]) -> float:
 
 
 def _covering_spread(scene: Sequence[tuple[float, Estimate]], drift: float) -> float:
-    """The least spread whose intervals cover the scene.
+    """The least spread whose intervals cover the scene, or as much of it as any can.
 
-    It is a quantile, since on a new scene a few outliers would decide a root mean square.
+    It is a quantile, since on a new scene a few outliers would decide a root mean square. Coverage
+    does not only rise with the spread: a very wide interval leaves out 0.
     """
-
-    def coverage(spread: float) -> float:
+    best = 0.0, MIN_SPREAD
+    for spread in np.geomspace(MIN_SPREAD, MAX_SPREAD, 250).tolist():
         results = ((truth, estimate.result(spread, drift)) for truth, estimate in scene)
-        return float(np.mean([r.low <= truth <= r.high for truth, r in results]))
-
-    spreads = np.geomspace(MIN_SPREAD, 50, 500).tolist()
-    return float(spreads[bisect_left(spreads, LEVEL, hi=len(spreads) - 1, key=coverage)])
+        coverage = float(np.mean([r.low <= truth <= r.high for truth, r in results]))
+        if coverage > best[0]:
+            best = coverage, spread
+        if coverage >= LEVEL:
+            break
+    return best[1]
