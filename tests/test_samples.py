@@ -132,6 +132,14 @@ def test_the_cache_stays_within_its_budget():
     assert (sizes, len(cache.pictures)) == ({(200, 320, 3)}, 5)
 
 
+def test_the_cache_is_filled_with_the_frames_that_are_drawn_most():
+    rare, frequent = [spot() for _ in range(200)], spot()
+    sampler = Sampler(Framing(200, None), Augmentation(), FrameCache(megabytes=20))
+    sampler.fill_cache([*rare, frequent, frequent])
+    assert (frequent, 200) in sampler.cache.pictures
+    assert len(sampler.cache.pictures) == pytest.approx(20e6 / (200 * 320 * 3), abs=8)
+
+
 @given(st.integers(1, 9000), st.integers(1, 9000), st.integers(32, 1200))
 def test_working_sizes_are_whole_cells_and_bounded(width, height, side):
     size = working_size((width, height), side)

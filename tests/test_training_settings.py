@@ -43,6 +43,13 @@ def test_two_ranks_with_loader_processes_train_within_a_slurm_job():
     assert Path("run/model.onnx").is_file()
 
 
+def test_loader_processes_change_no_weight():
+    for workers in (0, 2):
+        train(f"run{workers}", f"solver.workers={workers}")
+    alone, fed = (Model.load(Path(f"run{n}/model.ckpt")).network.state_dict() for n in (0, 2))
+    assert_close(fed, alone, rtol=0, atol=0)
+
+
 def test_another_strategy_is_refused():
     with pytest.raises(InputError, match="strategy is auto or ddp, not fsdp"):
         train("run", "trainer.strategy=fsdp")

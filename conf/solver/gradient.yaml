@@ -43,5 +43,5 @@ rounds: 6 # validations and checkpoints
 cross_fit_below: 200
 folds: 2
 fold_length: 0.4
-cache_megabytes: 1000 # of decoded frames, a process
+cache_megabytes: 1000 # of decoded frames, a rank; off Linux, a loader process
 workers: 0 # loader processes; a GPU needs several

@@ -1,5 +1,6 @@
 """Hand batches to Lightning, the same ones for a seed however a run is split or resumed."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -86,6 +87,13 @@ class CrowdData(LightningDataModule):
     def __init__(self, batches: Batches, workers: int) -> None:
         super().__init__()
         self.batches, self.workers = batches, workers
+        # Forked workers share one frame cache. Others each fill their own again in every round.
+        self.forks = workers > 0 and sys.platform == "linux"
+
+    def setup(self, stage: str) -> None:
+        cv2.setNumThreads(0)  # its threads would fight torch's for the same cores
+        if self.forks:
+            self.batches.sampler.fill_cache(self.batches.with_points + self.batches.with_counts)
 
     def train_dataloader(self) -> DataLoader[Any]:
         assert self.trainer
@@ -101,8 +109,15 @@ class CrowdData(LightningDataModule):
         return self._loader(self.batches.validation_frame, indices)
 
     def _loader(self, make: Callable[..., Any], numbers: Any) -> DataLoader[Any]:
-        cv2.setNumThreads(0)  # its threads would fight torch's for the same cores
-        return DataLoader(numbers, batch_size=None, collate_fn=make, num_workers=self.workers)
+        assert self.trainer
+        return DataLoader(
+            numbers,
+            batch_size=None,
+            collate_fn=make,
+            num_workers=self.workers,
+            multiprocessing_context="fork" if self.forks else None,
+            pin_memory=self.workers > 0 and self.trainer.strategy.root_device.type == "cuda",
+        )
 
 
 def _shuffled(frames: Sequence[LabelledFrame], number: int, seed: int) -> LabelledFrame:

@@ -1,6 +1,8 @@
 """Cut labelled frames into the batches that a network trains on."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from torch.nn.utils.rnn import pad_sequence
 
 from crowdnet.labels.records import Floats, LabelledFrame, region_cells
+from crowdnet.media.cores import cores
 from crowdnet.media.geometry import CELL, Picture, Pixels, resize, size_of, working_size
 from crowdnet.model.losses import Batch
 from crowdnet.training.augment import RGB, Augmentation, Channels, empty_scene, with_heap, with_text
@@ -33,18 +36,18 @@ class Sample(NamedTuple):
     moving: Floats | None = None
     """How much of each cell differs from the camera's background, in a frame with only a count."""
 
-    def flipped(self) -> "Sample":
+    def flipped(self) -> Sample:
         points = self.points
         if points is not None:
             points = points.copy()
             points[:, 0] = self.pixels.shape[1] - points[:, 0]
         return self._moved(cv2.flip(self.pixels, 1), points, np.fliplr)
 
-    def transposed(self) -> "Sample":
+    def transposed(self) -> Sample:
         points = None if self.points is None else self.points[:, [1, 0, 2]]
         return self._moved(cv2.transpose(self.pixels), points, np.transpose)
 
-    def _moved(self, pixels: Any, points: Floats | None, move: Callable[..., Any]) -> "Sample":
+    def _moved(self, pixels: Any, points: Floats | None, move: Callable[..., Any]) -> Sample:
         maps = self.region, self.bodies, self.moving
         region, bodies, moving = (None if cells is None else move(cells) for cells in maps)
         return Sample(pixels, self.people, region, points, bodies, moving)
@@ -112,8 +115,23 @@ class Sampler:
     channels: Channels = field(default_factory=lambda: RGB)
     background: Background | None = None
 
+    def picture(self, frame: LabelledFrame) -> Picture:
+        """At twice the working size only if its crops may be much enlarged."""
+        enlarges = frame.points is not None and frame.zoom * self.augmentation.zoom[1] >= 1.5
+        return self.cache.get(frame, self.framing.short_side * (2 if enlarges else 1))
+
+    def fill_cache(self, frames: Sequence[LabelledFrame]) -> None:
+        """Decode the frames that are drawn most often, on every core, until the cache is full."""
+
+        def is_kept(frame: LabelledFrame) -> bool:
+            return self.picture(frame).pixels.nbytes <= self.cache.free
+
+        with ThreadPoolExecutor(cores()) as pool:
+            all(pool.map(is_kept, (frame for frame, _ in Counter(frames).most_common())))
+            pool.shutdown(cancel_futures=True)
+
     def whole(self, frame: LabelledFrame, rng: Generator) -> Sample:
-        sample = self.framing.whole(self.cache.get(frame, self.framing.short_side), frame.count)
+        sample = self.framing.whole(self.picture(frame), frame.count)
         if rng.random() < self.augmentation.empty:
             sample = Sample(resize(empty_scene(256, rng), size_of(sample.pixels)), 0, sample.region)
         if self.background:
@@ -130,9 +148,7 @@ class Sampler:
         assert frame.points is not None
         short_side = self.framing.short_side
         side = min(side, short_side // CELL * CELL)
-        # Cache the frame at twice the working size only if crops may be much enlarged.
-        enlarges = frame.zoom * self.augmentation.zoom[1] >= 1.5
-        picture = self.cache.get(frame, 2 * short_side if enlarges else short_side)
+        picture = self.picture(frame)
         size = np.array(size_of(picture.pixels))
         zoom = scale * frame.zoom * np.array(self.augmentation.scales(rng))
         extent = side / zoom * size / working_size(picture.size, short_side)
