@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import layouts
 import numpy as np
+import openvino as ov
 import pytest
 import torch
 import yaml
@@ -50,15 +51,17 @@ def test_earlier_ready_checkpoints_count_as_they_did(release, count):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected", "error"),
+    ("name", "in_bf16", "in_fp32", "error"),
     [
-        ("ready-0.1.0", (5.94, 3, 9), 0.15),
-        ("ready-0.2.0", (0.43, 0, 1), 0.05),
-        ("int8-0.2.0", (7.56, 5, 10), 0.25),
+        ("ready-0.1.0", (5.94, 3, 9), (5.82, 2, 9), 0.15),
+        ("ready-0.2.0", (0.43, 0, 1), (0.42, 0, 1), 0.05),
+        ("int8-0.2.0", (7.56, 5, 10), (7.53, 5, 10), 0.25),
     ],
 )
-def test_earlier_exports_count_as_they_did_and_can_be_written_again(name, expected, error):
-    """The figures are those that each release gave in bf16, so another CPU differs a little."""
+def test_earlier_exports_count_as_they_did_and_can_be_written_again(name, in_bf16, in_fp32, error):
+    """The figures are those that each release gave, on a CPU with bf16 and on one without."""
+    has_bf16 = "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    expected = in_bf16 if has_bf16 else in_fp32
     result = Counter(STORED / f"{name}.onnx")(TILED)
     assert (result.count, result.low, result.high) == pytest.approx(expected, abs=error)
     export_checkpoint(STORED / f"{name}.ckpt", Path("again.onnx"))
