@@ -1,4 +1,5 @@
-FROM python:3.11-slim-bookworm AS base
+# ONNX Runtime has no build for Python 3.15.
+FROM python:3.14-slim AS base
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY conf /src/conf
@@ -18,10 +19,9 @@ FROM base AS counting
 # GROUP=summaries adds Polars. The libraries' own tests, and OpenVINO's other devices, are not used.
 ARG GROUP=counting
 # hadolint ignore=DL3003,DL3013
-RUN pip install --no-cache-dir "pip>=25.1" \
-    && pip install --no-cache-dir --group "/src/pyproject.toml:${GROUP}" \
+RUN pip install --no-cache-dir --group "/src/pyproject.toml:${GROUP}" \
     && pip install --no-cache-dir --no-deps /src \
-    && cd /usr/local/lib/python3.11/site-packages \
+    && cd /usr/local/lib/python3.*/site-packages \
     && find scipy matplotlib shapely -name tests -prune -exec rm -r {} + \
     && rm -f openvino/libs/*_[gn]pu_*
 USER 1000

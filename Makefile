@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Ray, ONNX Runtime and scikit-image, which the tests use, have no builds for a later Python.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 RUN := runs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
 COUNTING := footage live outputs overlay rtsp site_file status summary tracking zones
@@ -9,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/crowdnet train dataset=demo run_dir=$(RUN)
 	$(BIN)/crowdnet count $(RUN)/frames/test --every 10 --model $(RUN)/model.onnx --overlay $(RUN)/overlays
 
-test: .venv/installed
+test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -19,14 +20,14 @@ test: .venv/installed
 # Counting alone, without torch, on $(PYTHON) and on today's releases of the libraries that it needs.
 test-counting:
 	$(PYTHON) -m venv --clear build/counting
-	build/counting/bin/pip install "pip>=25.1"
 	build/counting/bin/pip install --group counting pytest pytest-xdist hypothesis
 	build/counting/bin/pip install --no-deps --editable .
 	build/counting/bin/pytest tests/test_counting_install.py
 	build/counting/bin/pip install --group summaries
 	build/counting/bin/pytest --numprocesses 2 $(COUNTING:%=tests/test_%.py)
 
-.venv/installed: pyproject.toml
+.venv/installed-dev: EXTRAS := [dev]
+.venv/installed .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --editable ".$(EXTRAS)"
 	touch $@

@@ -190,7 +190,7 @@ def main():
     for name, (views, alarms, times, sample) in watched.items():
         for change, apply in CHANGES.items():
             moved[change] += [view.is_moved(p) for p in map(apply, sample) for view in views]
-        for pixels in map(filled, sample, crowds["A"]):
+        for pixels in map(filled, sample, crowds["A"], strict=False):
             moved["No move: 85% filled by a crowd"] += [view.is_moved(pixels) for view in views]
         for part, pictures in crowds.items():
             for pixels in (resize(picture, size_of(sample[0])) for picture in pictures):

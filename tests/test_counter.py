@@ -1,3 +1,4 @@
+import inspect
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -12,7 +13,7 @@ from helpers import command, pixels_of, save_video, scene
 from onnxruntime.capi import onnxruntime_inference_collection as native
 from PIL import Image
 
-from crowdnet import Counter, InputError
+from crowdnet import Counter, InputError, Result
 from crowdnet.errors import exit_on_error
 from crowdnet.inference.model_file import READY
 from crowdnet.inference.runtimes import OnnxRuntime, open_runtime
@@ -148,7 +149,14 @@ def test_no_inference_starts_while_the_first_is_running(model, stills):
     assert events[:2] == ["start", "end"]
 
 
-@pytest.mark.parametrize("method", ["spawn", "fork"])
+def test_the_public_signatures_can_be_inspected():
+    assert "tracks" in inspect.signature(Result).parameters
+    assert "zones" in inspect.signature(Counter).parameters
+    for name, method in inspect.getmembers(Counter, inspect.isfunction):
+        assert name.startswith("_") or "self" in inspect.signature(method).parameters
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])
 def test_a_used_counter_goes_to_worker_processes(counter, stills, method):
     expected = [counter(path).count for path in stills[:3]]
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:

@@ -30,7 +30,7 @@ from helpers import (
 
 from crowdnet import InputError
 from crowdnet.inference.sources import expand, is_live
-from crowdnet.media import connections, freeze, live
+from crowdnet.media import freeze, live
 from crowdnet.media.live import Feed
 
 PICTURES = [jpeg_of(scene(seed, (160, 120))) for seed in range(40)]
@@ -202,11 +202,11 @@ def test_https_trusts_the_certificate_that_it_is_given(tmp_path, monkeypatch, na
 def test_a_webcam_is_a_live_source(monkeypatch, name):
     """FFmpeg's generated pictures stand in for the device."""
 
-    def device(target, format, **_):
+    def device(target, format, really_open=av.open, **_):
         assert (target, format) == ("/dev/video7", "v4l2")
-        return av.open("testsrc2=rate=25,format=yuyv422,realtime", format="lavfi")
+        return really_open("testsrc2=rate=25,format=yuyv422,realtime", format="lavfi")
 
-    monkeypatch.setattr(connections, "open_container", device)
+    monkeypatch.setattr(av, "open", device)
     (feed,) = expand([name])
     with closing(feed.frames()) as frames:
         pictures = [frame.picture() for frame in islice(frames, 3)]

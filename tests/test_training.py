@@ -41,7 +41,7 @@ def weights(folder):
 
 
 def same_weights(one, other):
-    return all(map(torch.equal, weights(one).values(), weights(other).values()))
+    return all(map(torch.equal, weights(one).values(), weights(other).values(), strict=True))
 
 
 def metrics_of(folder):

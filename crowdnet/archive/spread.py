@@ -52,9 +52,7 @@ class _File:
     fault: Fault | None = None
 
 
-def spread(
-    watch: Watch, columns: Sequence[str], store: Path, overwrite: bool
-) -> Generator[Entry, None, None]:
+def spread(watch: Watch, columns: Sequence[str], store: Path, overwrite: bool) -> Generator[Entry]:
     """The entries that `watch` would give. `store` is the file that keeps the finished ones."""
     job = pickle.dumps(Job(pickle.dumps(watch.counter), watch.plan, columns, str(Path.cwd())))
     name = hashlib.sha256(release().encode() + job).hexdigest()[:16]

@@ -42,7 +42,7 @@ class Look(NamedTuple):
     modified: int
 
     @classmethod
-    def at(cls, file: Path) -> "Look | None":
+    def at(cls, file: Path) -> Look | None:
         with suppress(OSError):
             state = file.stat()
             return cls(state.st_size, int(state.st_mtime)) if os.access(file, os.R_OK) else None

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from crowdnet.commands.signals import Interrupts
 from crowdnet.errors import InputError
@@ -31,8 +30,6 @@ from crowdnet.report.rows import CsvRows
 from crowdnet.scene.columns import columns_with
 
 log = logging.getLogger(__name__)
-
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def count(
         # Rows on the same terminal would break a progress bar up.
         shows_progress = sys.stderr.isatty() and (outputs.rows or not sys.stdout.isatty())
 
-        def with_progress(each: Iterable[_T]) -> Iterable[_T]:
+        def with_progress[T](each: Iterable[T]) -> Iterable[T]:
             return _with_progress(each, sources, plan, stack) if shows_progress else each
 
         def write(entry: Entry) -> None:
@@ -173,9 +170,9 @@ def _overlay_writer(
     return write
 
 
-def _with_progress(
-    frames: Iterable[_T], sources: Sequence[Source], plan: Plan, stack: ExitStack
-) -> Iterable[_T]:
+def _with_progress[T](
+    frames: Iterable[T], sources: Sequence[Source], plan: Plan, stack: ExitStack
+) -> Iterable[T]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 

@@ -56,7 +56,7 @@ def open_footage(source: str, mounting: Mounting, pause: float) -> Footage:
     return Recordings(root, files, mounting)
 
 
-def _pictures(feed: Feed) -> Generator[Picture, None, None]:
+def _pictures(feed: Feed) -> Generator[Picture]:
     for frame in feed.frames():
         yield frame.picture()
 

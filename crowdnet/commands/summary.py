@@ -45,7 +45,7 @@ def write_summary(files: Sequence[Path], out: Path, timezone: str | None, overwr
 def _zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise InputError(f"--timezone takes a name such as Europe/Paris, not {name}") from None
 
 

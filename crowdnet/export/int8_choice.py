@@ -44,7 +44,7 @@ def with_int8(
     # Judged against fp32, since bf16 has errors of its own.
     before = plain.counts(judged)
     changes = gain_to(plain.counts(fitted), after) * judged_after - before
-    movement = np.abs(changes).mean() / max(before.mean(), 1)
+    movement = np.abs(changes).mean() / max(float(before.mean()), 1)
     keep = always or movement < MAX_MOVEMENT
     log.info(
         "int8 moves counts by %.2f%%, so the model is exported %s",

@@ -66,7 +66,8 @@ class Result:
     """For each line, the people who went in and out since the result before."""
     dwell: dict[str, float] = field(default_factory=dict)
     """For each zone, the mean seconds that its people have been in it. NaN if it has none."""
-    tracks: "Tracks | None" = field(default=None, repr=False)
+    # Quoted, or `inspect.signature(Result)` would raise a NameError.
+    tracks: "Tracks | None" = field(default=None, repr=False)  # noqa: UP037
     """None if this frame was not tracked."""
 
     @cached_property
@@ -90,7 +91,7 @@ class Result:
         spread: float,
         variance: float | None = None,
         drift: float = 0.0,
-    ) -> "Result":
+    ) -> Result:
         """`variance` is the network's own, if it gives one. `spread` and `drift` calibrate it."""
         variance = unit_variance(count) if variance is None else variance
         deviation = hypot(spread * variance**0.5, drift * count)
@@ -98,12 +99,12 @@ class Result:
         low, high = interval(count, distribution)
         return cls(count, low, high, distribution, density, deviation=deviation)
 
-    def part(self, density: NDArray[np.float32]) -> "Result":
+    def part(self, density: NDArray[np.float32]) -> Result:
         """The result for a part of this one's map. It is as sure as the whole, for its count."""
         spread = self.deviation / unit_variance(self.count) ** 0.5
         return replace(Result.of(float(density.sum()), density, spread), status=self.status)
 
-    def without_count(self, status: Status) -> "Result":
+    def without_count(self, status: Status) -> Result:
         """The same zones and grid, with NaN for every number."""
         density = None if self.density is None else np.full_like(self.density, nan)
         zones = dict.fromkeys(self.zones, nan)
@@ -148,14 +149,14 @@ class Counter:
         self.zones = None if zones is None else self._read_zones(Path(zones))
         self._open()
 
-    def for_view(self, zones: Path | None, mounting: Mounting) -> "Counter":
+    def for_view(self, zones: Path | None, mounting: Mounting) -> Counter:
         """A counter for another camera, which shares this one's network."""
         other = object.__new__(type(self))  # a copy would open a runtime of its own
         vars(other).update(vars(self), mounting=mounting, check=PictureCheck(self.check.view))
         other.zones = None if zones is None else other._read_zones(zones)
         return other
 
-    def _read_zones(self, path: Path) -> "Zones":
+    def _read_zones(self, path: Path) -> Zones:
         from crowdnet.scene.zone_files import read_zones
 
         if not self.model.has_density:

@@ -1,21 +1,20 @@
 """How sure a count is: its label distribution and 90% interval."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 LEVEL = 0.9
-_T = TypeVar("_T", bound=Any)
 
 
-def unit_variance(count: _T) -> _T:
+def unit_variance[T: Any](count: T) -> T:
     """The variance of a count from a model that does not give one, before calibration.
 
     Misses that are independent add up like a Poisson count. Those with a common cause, such as
     the light, grow with the count itself. A floor keeps an empty frame from being certain.
     """
-    variance: _T = 0.25 + count + count * count / 50
+    variance: T = 0.25 + count + count * count / 50
     return variance
 
 

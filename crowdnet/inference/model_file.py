@@ -68,7 +68,7 @@ class ModelFile:
     has_density: bool
 
     @classmethod
-    def read(cls, path: Path) -> "ModelFile":
+    def read(cls, path: Path) -> ModelFile:
         if not path.is_file():
             raise InputError(f"{path}: no such model file; give a run's model.onnx")
         with path.open("rb") as file:

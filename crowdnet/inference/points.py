@@ -65,7 +65,7 @@ def find_peaks(density: NDArray[np.float32], offsets: NDArray[np.float32] | None
     (rows, columns), and `offsets` (2, rows, columns).
     """
     height, width = density.shape
-    voters = (density.ravel() >= min(FAINTEST, max(density.max() / 2, 1e-6))).nonzero()[0]
+    voters = (density.ravel() >= min(FAINTEST, max(float(density.max()) / 2, 1e-6))).nonzero()[0]
     rows, own = voters // width, np.arange(len(voters))
     weights = density.take(voters).astype(float)
     votes = voters + (1j - width) * rows + (0.5 + 0.5j)

@@ -22,14 +22,14 @@ class _Seen(NamedTuple):
     sketch: Sketch
 
     @classmethod
-    def of(cls, frame: Frame, model: Description) -> "_Seen | None":
+    def of(cls, frame: Frame, model: Description) -> _Seen | None:
         if (video := frame.video) is None:
             return None
         size = model.working_size((video.decoded.width, video.decoded.height))
         state = frame.source, video.status, video.still
         return cls(state, video.index, frame.seconds or 0, Sketch(video.decoded, size))
 
-    def holds_for(self, later: "_Seen") -> bool:
+    def holds_for(self, later: _Seen) -> bool:
         return (
             later.state == self.state
             and later.number > self.number

@@ -41,7 +41,7 @@ class Sightings(NamedTuple):
     @classmethod
     def of(
         cls, peaks: Peaks, picture: Thumbnail, motion: Motion | None, seconds: float
-    ) -> "Sightings":
+    ) -> Sightings:
         """`motion` leads to `picture` from the frame of `seconds` before."""
         parts = np.maximum(peaks.people > FAINTEST, (peaks.people + (2 - SECOND)).astype(np.intp))
         place, peak, rank = peaks.split(parts)
@@ -57,10 +57,10 @@ class Sightings(NamedTuple):
         shades = _shades(picture, centres)
         return cls(place, PLACE_NOISE**2 * doubt, velocity, variance, weight, shades)
 
-    def at(self, rows: NDArray[Any]) -> "Sightings":
+    def at(self, rows: NDArray[Any]) -> Sightings:
         return Sightings(*(column[rows] for column in self))
 
-    def without_motion(self) -> "Sightings":
+    def without_motion(self) -> Sightings:
         unknown = np.full(len(self.place), UNKNOWN)
         return self._replace(velocity=np.zeros_like(self.place), velocity_variance=unknown)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from crowdnet.addresses import has_scheme, is_address, redact
 from crowdnet.errors import InputError
@@ -31,10 +31,10 @@ class Video(Protocol):
     live: bool
     metadata: dict[str, str]
 
-    def frames(self, every: int = 1) -> "Iterator[VideoFrame]": ...
+    def frames(self, every: int = 1) -> Iterator[VideoFrame]: ...
 
 
-Source: TypeAlias = "Path | Feed | Video | InputError"
+type Source = Path | Feed | Video | InputError
 """A file, an address that has answered, or why an input gave neither."""
 
 
@@ -58,20 +58,20 @@ class Frame(NamedTuple):
     too_slow: bool = False
     """Whether frames have lately come too slowly for any to be tracked."""
     fault: bool = False
-    video: "VideoFrame | None" = None
+    video: VideoFrame | None = None
     """As it was decoded, if it is from a video."""
     unchanged: bool = False
     """Whether the result of the frame before it holds for it too."""
 
     @classmethod
-    def failed(cls, source: str, error: InputError) -> "Frame":
+    def failed(cls, source: str, error: InputError) -> Frame:
         return cls(source, partial(_given, error), fault=True)
 
     @property
     def seconds(self) -> float | None:
         return self.time if self.live else self.timestamp
 
-    def follows(self, other: "Frame") -> bool:
+    def follows(self, other: Frame) -> bool:
         """Whether it is a later frame of the same video."""
         return self.source == other.source and (self.number or 0) > (other.number or 0)
 
@@ -123,7 +123,7 @@ def frames_of(
     every: int,
     stills: Iterator[int],
     start: datetime | None = None,
-    stretch_of: "Stretch | None" = None,
+    stretch_of: Stretch | None = None,
 ) -> Iterator[Frame]:
     """Every `every`th frame of each video, and of the images, which `stills` numbers.
 
@@ -173,7 +173,7 @@ def _files(text: str) -> Sequence[Source]:
 
 
 def _frames(
-    source: Source, every: int, start: datetime | None, stretch_of: "Stretch | None"
+    source: Source, every: int, start: datetime | None, stretch_of: Stretch | None
 ) -> Iterator[Frame]:
     if isinstance(source, InputError):
         raise source
@@ -207,8 +207,8 @@ def _frames(
 
 
 def _with_timestamps(
-    frames: Iterable["VideoFrame"], by_decoding_time: bool
-) -> Iterator[tuple["VideoFrame", float]]:
+    frames: Iterable[VideoFrame], by_decoding_time: bool
+) -> Iterator[tuple[VideoFrame, float]]:
     """A frame with no time, as in bare H.264, goes on from the one before by its duration."""
     index, timestamp = 0, 0.0
     for frame in frames:

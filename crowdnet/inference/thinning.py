@@ -18,7 +18,7 @@ class Every(NamedTuple):
     seconds: float | None = None
 
     @classmethod
-    def of(cls, every: int | str) -> "Every":
+    def of(cls, every: int | str) -> Every:
         text = str(every).strip().lower()
         if re.fullmatch(r"0*[1-9][0-9]{0,17}", text):
             return cls(int(text))

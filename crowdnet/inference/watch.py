@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from crowdnet.errors import InputError
 from crowdnet.inference.counter import CROWD, Counter, Reader, Result
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Outcome: TypeAlias = tuple[Frame, Result | InputError]
+type Outcome = tuple[Frame, Result | InputError]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Plan:
     @classmethod
     def of(
         cls, every: int | str, start: str | datetime | None, dwell: bool, afresh: bool = False
-    ) -> "Plan":
+    ) -> Plan:
         return cls(Every.of(every), None if start is None else read_start(start), dwell, afresh)
 
 
@@ -70,7 +70,7 @@ class Watch:
         self._footfall: Footfall | None = None
         self._held: tuple[Frame, Result] | None = None
 
-    def __iter__(self) -> Generator[Outcome, None, None]:
+    def __iter__(self) -> Generator[Outcome]:
         if self.tracks:
             for source in self.sources:
                 yield from self._tracked(source)
@@ -147,7 +147,7 @@ class Watch:
             else:
                 yield self._reader(frame.video) if frame.video else frame.read
 
-    def _reader(self, video: "VideoFrame") -> Reader:
+    def _reader(self, video: VideoFrame) -> Reader:
         return partial(video.picture, fit=self.counter.working_size)
 
     def _if_still(self, frame: Frame, result: Result | InputError) -> Result | InputError:
@@ -163,7 +163,7 @@ class Watch:
 
 def _in_bursts(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
     """The network empties the processor's caches, so frames are tracked faster several at once."""
-    while burst := list(itertools.islice(outcomes, 4)):
+    for burst in itertools.batched(outcomes, 4, strict=False):
         yield from burst
 
 

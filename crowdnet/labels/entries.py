@@ -22,7 +22,7 @@ class Mark(NamedTuple):
     is_group: bool = False
 
     @classmethod
-    def around(cls, name: object, corners: Iterable[Sequence[float]]) -> "Mark":
+    def around(cls, name: object, corners: Iterable[Sequence[float]]) -> Mark:
         points = np.array(list(corners), float).reshape(-1, 2)
         return cls(str(name), *points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist())
 

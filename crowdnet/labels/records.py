@@ -46,7 +46,7 @@ class LabelledFrame:
     """How much its crops are enlarged, in a set whose pictures show people at other sizes."""
 
     @classmethod
-    def of_image(cls, path: Path, count: float, points: Floats | None = None) -> "LabelledFrame":
+    def of_image(cls, path: Path, count: float, points: Floats | None = None) -> LabelledFrame:
         return cls(str(path), partial(read_image, path), count, points)
 
     @property

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdnet.labels.records import LabelledFrame
-
-_T = TypeVar("_T")
 
 
 class Split(NamedTuple):
@@ -49,7 +47,7 @@ def fold_numbers(length: int, folds: int, runs: int = 1) -> np.ndarray:
     return np.arange(length) * min(folds * runs, length) // length % folds
 
 
-def evenly_spaced(items: Sequence[_T], most: int, phase: float = 0.5) -> list[_T]:
+def evenly_spaced[T](items: Sequence[T], most: int, phase: float = 0.5) -> list[T]:
     """At most `most` items, one from each equal stretch, `phase` of the way through it."""
     most = min(most, len(items))
     return [items[int((n + phase) * len(items) / most)] for n in range(most)]

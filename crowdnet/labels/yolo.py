@@ -66,7 +66,7 @@ def _read_list(file: Path) -> Settings | None:
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
         keypoints, values = document.get("kpt_shape") or (0, 0)
         return Settings({int(n): str(name) for n, name in pairs}, int(keypoints) * int(values))
-    except (yaml.YAMLError, KeyError, TypeError, ValueError):
+    except yaml.YAMLError, KeyError, TypeError, ValueError:
         raise InputError(f"{file}: expected a list of classes under `names`") from None
 
 
@@ -79,7 +79,7 @@ def read(path: Path, settings: Settings) -> Found:
                 kind, x, y, width, height, *rest = map(float, line.split())
                 name = settings.names.get(int(kind), f"class {kind:g}")
                 lines.append((name, [x, y, width, height, *rest]))
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 faults.append(
                     f"{path}, line {number}: expected `class x y width height`, in shares"
                 )

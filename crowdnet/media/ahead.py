@@ -3,24 +3,21 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from typing import TypeVar
+from itertools import batched
 
-_Item = TypeVar("_Item")
-_Outcome = TypeVar("_Outcome")
 _REPEATS_AHEAD = 12
 """A repeat takes no work, but its frame takes memory for as long as it waits."""
 
 
-def map_ahead(
-    work: Callable[[list[_Item]], list[_Outcome]],
-    items: Iterable[_Item | None],
+def map_ahead[Item, Outcome](
+    work: Callable[[list[Item]], list[Outcome]],
+    items: Iterable[Item | None],
     threads: int,
     batch: int = 1,
-) -> Iterator[_Outcome]:
+) -> Iterator[Outcome]:
     """`work` takes up to `batch` items at once. None yields the outcome before it again."""
     with ThreadPoolExecutor(threads) as pool:
-        for taken, future in _submitted(pool, work, iter(items), 2 * threads, batch):
+        for taken, future in _submitted(pool, work, items, 2 * threads, batch):
             fresh = iter(future.result() if future else ())
             for item in taken:
                 if item is not None:
@@ -28,16 +25,16 @@ def map_ahead(
                 yield outcome
 
 
-def _submitted(
+def _submitted[Item, Outcome](
     pool: ThreadPoolExecutor,
-    work: Callable[[list[_Item]], list[_Outcome]],
-    items: Iterator[_Item | None],
+    work: Callable[[list[Item]], list[Outcome]],
+    items: Iterable[Item | None],
     ahead: int,
     batch: int,
-) -> Iterator[tuple[list[_Item | None], Future[list[_Outcome]] | None]]:
+) -> Iterator[tuple[tuple[Item | None, ...], Future[list[Outcome]] | None]]:
     """Each batch, as soon as it is done or enough others are under way behind it."""
-    pending: deque[tuple[list[_Item | None], Future[list[_Outcome]] | None]] = deque()
-    while taken := list(islice(items, batch)):
+    pending: deque[tuple[tuple[Item | None, ...], Future[list[Outcome]] | None]] = deque()
+    for taken in batched(items, batch, strict=False):
         fresh = [item for item in taken if item is not None]
         pending.append((taken, pool.submit(work, fresh) if fresh else None))
         while pending and (

@@ -25,13 +25,13 @@ _FULL_CONTRAST = 32
 class Sketch:
     """A small copy of a frame, in which every pixel of the frame has a part."""
 
-    def __init__(self, frame: "av.VideoFrame", working_size: Size) -> None:
+    def __init__(self, frame: av.VideoFrame, working_size: Size) -> None:
         brightness, *colours = planes_of(frame)
         width, height = (side // _SPOT for side in working_size)
         self.source_size, self.spots = size_of(brightness), resize(brightness, (width, height))
         self.colours = np.vstack([resize(each, (width // 2, height // 2)) for each in colours])
 
-    def differs_from(self, earlier: "Sketch") -> bool:
+    def differs_from(self, earlier: Sketch) -> bool:
         if self.source_size != earlier.source_size:
             return True
         share = earlier._contrast

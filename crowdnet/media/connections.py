@@ -20,7 +20,7 @@ import av
 from crowdnet.addresses import has_scheme, redact, with_secrets
 from crowdnet.errors import InputError, naming
 from crowdnet.media.losses import Packet, after_lost_key_frames, after_rtp_losses
-from crowdnet.media.video import Decoder, open_container
+from crowdnet.media.video import Decoder
 
 TIMEOUT = 10.0
 _ENDLESS_FORMATS = ("rtsp", "hls", "dash", "mpjpeg")
@@ -41,7 +41,7 @@ class Connection:
         self.ahead: list[Packet] = []
         self.error: av.FFmpegError | None = None
         try:
-            self.container = open_container(target, timeout=TIMEOUT, **settings)
+            self.container = av.open(target, timeout=TIMEOUT, **settings)
         except av.FFmpegError as error:  # its message holds the address
             raise _failure(address, error) from None
         try:
@@ -127,7 +127,7 @@ def download(address: str, path: Path) -> None:
     """Through FFmpeg, so that logins and certificates work as they do for a stream."""
     target, settings = _request(address)
     try:
-        container = open_container(target, format="data", timeout=TIMEOUT, **settings)
+        container = av.open(target, format="data", timeout=TIMEOUT, **settings)
     except av.FFmpegError as error:
         raise _failure(address, error) from None
     # Reading the copy tells whether it is whole.

@@ -87,13 +87,13 @@ class Glimpse(NamedTuple):
     """Only a key frame has these two."""
 
     @classmethod
-    def of(cls, seconds: float, grey: NDArray[np.uint8], is_key: bool) -> "Glimpse":
+    def of(cls, seconds: float, grey: NDArray[np.uint8], is_key: bool) -> Glimpse:
         scene = between_captions(grey)
         if not is_key:
             return cls(seconds, _thumbnail(scene), None, None)
         return cls(seconds, _thumbnail(scene), _digest(scene), _some_rows(scene))
 
-    def is_unlike(self, other: "Glimpse") -> bool:
+    def is_unlike(self, other: Glimpse) -> bool:
         """Whether no reference can be like both, so that the watch saw a movement between them."""
         return _differ(self.thumbnail, other.thumbnail, 2 * _NOISE)
 

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import av
 
-Packet: TypeAlias = "av.Packet[Any]"
+type Packet = av.Packet[Any]
 
 
 def after_rtp_losses(packets: Iterator[Packet]) -> Iterator[Packet]:

@@ -18,7 +18,7 @@ class Mounting:
     """The true shape of the upright view, if the frames are squeezed."""
 
     @classmethod
-    def of(cls, rotate: int, aspect: str | None) -> "Mounting":
+    def of(cls, rotate: int, aspect: str | None) -> Mounting:
         if rotate % 90:
             raise InputError(f"cannot rotate by {rotate} degrees; use 90, 180 or 270")
         if aspect is None:

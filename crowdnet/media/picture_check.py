@@ -29,7 +29,7 @@ class _Background(NamedTuple):
     needed: float
 
     @classmethod
-    def of(cls, samples: Samples) -> "_Background | None":
+    def of(cls, samples: Samples) -> _Background | None:
         levels = samples.astype(np.int16)
         distinct = np.zeros(levels.shape, bool)
         # Inside a flat area, a pixel keeps its level when the camera moves.
@@ -77,6 +77,6 @@ class PictureCheck:
             self._close_looks += 1
         return blind, sight is Sight.MOVED
 
-    def __reduce__(self) -> tuple[type["PictureCheck"], tuple[View]]:
+    def __reduce__(self) -> tuple[type[PictureCheck], tuple[View]]:
         """A pickled counter holds nothing of the frames that it has seen."""
         return PictureCheck, (self.view,)

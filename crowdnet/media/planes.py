@@ -17,25 +17,25 @@ _GREY = (*_YUV, "nv12", "gray")
 """The formats whose first plane is the brightness in bytes."""
 
 
-def brightness_of(frame: "VideoFrame") -> Plane:
+def brightness_of(frame: VideoFrame) -> Plane:
     """As it is stored, which for most video needs no copy."""
     return _as_array((frame if frame.format.name in _GREY else _converted(frame, "gray")).planes[0])
 
 
-def planes_of(frame: "VideoFrame") -> list[Plane]:
+def planes_of(frame: VideoFrame) -> list[Plane]:
     """The brightness and the two colour differences, which for most video need no copy."""
     planar = frame if frame.format.name in _YUV else _converted(frame, "yuv420p")
     return [_as_array(plane) for plane in planar.planes]
 
 
-def as_rgb(frame: "VideoFrame", size: Size) -> Pixels:
+def as_rgb(frame: VideoFrame, size: Size) -> Pixels:
     """Shrinking the planes first takes half the time of shrinking a full picture in RGB."""
     if size != (frame.width, frame.height) and frame.format.name in _YUV:
         frame = _shrunk(frame, size)
     return np.asarray(_converted(frame, "rgb24", *size).to_ndarray(), np.uint8)
 
 
-def _shrunk(frame: "VideoFrame", size: Size) -> "VideoFrame":
+def _shrunk(frame: VideoFrame, size: Size) -> VideoFrame:
     # 4:2:2 keeps the most colour of the formats that FFmpeg has a fast conversion for.
     small = type(frame)(*size, "yuvj422p" if frame.format.name.startswith("yuvj") else "yuv422p")
     small.colorspace, small.color_range = frame.colorspace, frame.color_range
@@ -44,7 +44,7 @@ def _shrunk(frame: "VideoFrame", size: Size) -> "VideoFrame":
     return small
 
 
-def _converted(frame: "VideoFrame", to: str, *size: int) -> "VideoFrame":
+def _converted(frame: VideoFrame, to: str, *size: int) -> VideoFrame:
     from av.video.reformatter import VideoReformatter
 
     width, height = size or (None, None)

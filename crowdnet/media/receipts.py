@@ -40,7 +40,7 @@ class Receipt:
         self.end: int | None = None
 
     @classmethod
-    def beside(cls, output: Path, inputs: Iterable[str] = ()) -> "Receipt":
+    def beside(cls, output: Path, inputs: Iterable[str] = ()) -> Receipt:
         output = output.resolve()
         return cls(output.with_name(f".{output.name}{ENDING}"), inputs)
 

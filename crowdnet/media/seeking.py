@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import dropwhile, pairwise
 from pathlib import Path
-from typing import TypeVar
 
 import av
 import numpy as np
@@ -16,7 +15,6 @@ import numpy as np
 from crowdnet.media.losses import Packet
 from crowdnet.media.video import Decoder, VideoFrame, open_decoder
 
-_T = TypeVar("_T")
 _LONG_BYTES, _LONG_PIXELS = 20_000_000, 1e9
 """A video that has more than this takes over five seconds to decode."""
 
@@ -47,9 +45,9 @@ def spread_through(
             yield frame if frame.time is None else replace(frame, time=max(0, frame.time - origin))
 
 
-def thinned(items: Iterable[_T], number: int) -> list[_T]:
+def thinned[T](items: Iterable[T], number: int) -> list[T]:
     """From `number` to twice as many items, evenly spaced, of a sequence of unknown length."""
-    kept: list[_T] = []
+    kept: list[T] = []
     stride = 1
     for place, item in enumerate(items):
         if place % stride == 0:

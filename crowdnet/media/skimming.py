@@ -108,7 +108,7 @@ class _Skimmer:
         self.start = 0.0
         """The time of the first frame."""
 
-    def findings(self, stretch_of: Stretch) -> Generator[_Finding, None, None]:
+    def findings(self, stretch_of: Stretch) -> Generator[_Finding]:
         jobs, threads = self._jobs(stretch_of), min(cores(), _MOST_THREADS)
         for findings in map_ahead(lambda some: list(map(self._work, some)), jobs, threads):
             yield from findings

@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
@@ -96,25 +95,17 @@ def holds_video(path: Path) -> bool:
     return False
 
 
-def open_container(address: str, **settings: Any) -> InputContainer:
-    # PyAV 18, the last for Python 3.11, refuses a tag that is not UTF-8 unless told otherwise.
-    if av.__version__.startswith("18."):
-        settings["metadata_errors"] = "replace"
-    container: InputContainer = av.open(address, "r", **settings)
-    return container
-
-
 def open_video(path: Path, name: str | None = None) -> InputContainer:
     try:
         # An absolute path cannot be taken for a protocol, as "cam:1.mp4" would be.
-        return open_container(str(path.absolute()))
+        return av.open(str(path.absolute()))
     except av.FFmpegError as error:
         raise InputError(
             f"{name or path}: not a readable image or video ({error.strerror})"
         ) from None
 
 
-def open_decoder(path: Path, stack: ExitStack) -> "Decoder":
+def open_decoder(path: Path, stack: ExitStack) -> Decoder:
     decoder = Decoder(stack.enter_context(open_video(path)), str(path))
     stack.callback(decoder.stop)
     return decoder

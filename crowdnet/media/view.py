@@ -169,7 +169,7 @@ def _orientations(tensor: NDArray[np.float32]) -> Field:
 
 def _detail(orientations: Field) -> Field:
     """Take out what neighbouring cells share: most views have upright walls above a floor."""
-    return orientations - np.asarray(cv2.blur(orientations, _SURROUND), np.float32)
+    return np.asarray(orientations - cv2.blur(orientations, _SURROUND), np.float32)
 
 
 def _without_bars(field: Field) -> Field:

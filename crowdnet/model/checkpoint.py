@@ -52,7 +52,7 @@ class Model:
         write_checkpoint({**stored, "pytorch-lightning_version": "2.6.0"}, path)
 
     @classmethod
-    def load(cls, path: Path, allow: Collection[str] = ()) -> "Model":
+    def load(cls, path: Path, allow: Collection[str] = ()) -> Model:
         """`allow` lists the user's own stages that the file may name, as `module.Class`."""
         stored = read_checkpoint(path)
         header = stored["crowdnet"]
@@ -64,7 +64,7 @@ class Model:
             network.load_state_dict({name.removeprefix(_PREFIX): w for name, w in weights})
             description = Description(**header["description"])
             return cls(network, header["architecture"], description, header["int8"])
-        except (AttributeError, KeyError, TypeError, RuntimeError):
+        except AttributeError, KeyError, TypeError, RuntimeError:
             raise InputError(f"{path}: its weights do not fit its own description") from None
 
 

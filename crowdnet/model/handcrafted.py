@@ -108,7 +108,7 @@ def from_heights(references: Sequence[Sequence[float]], rows: int) -> Tensor:
         (row_a, height_a), (row_b, height_b) = references
         slope = (height_b - height_a) / (row_b - row_a)
         smallest = min(height_a, height_b)
-    except (TypeError, ValueError, ZeroDivisionError):
+    except TypeError, ValueError, ZeroDivisionError:
         smallest = 0
     if smallest <= 0:
         raise InputError(

@@ -20,7 +20,7 @@ class ConvNorm(nn.Sequential):
         self.relu = relu
 
     @classmethod
-    def new(cls, inputs: int, outputs: int, kernel: int) -> "ConvNorm":
+    def new(cls, inputs: int, outputs: int, kernel: int) -> ConvNorm:
         conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
         return cls({"0": conv, "1": nn.BatchNorm2d(outputs)}, relu=True)
 

@@ -23,7 +23,7 @@ def compare(paths: Sequence[Path]) -> str:
     for run, own in zip(runs, settings, strict=True):
         try:
             metrics = flattened(json.loads(run.metrics.read_bytes()))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             metrics = {}
         errors = [metrics.get(key, "unfinished") for key in _ERRORS]
         row = [run, *(str(own.get(key, "")) for key in varied), *errors]

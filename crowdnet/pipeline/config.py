@@ -21,7 +21,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 def compose(overrides: Sequence[str]) -> Config:
     """The config that `train.py` would run with these overrides."""
     try:
-        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        with hydra.initialize_config_dir(str(CONF)):
             return plain(hydra.compose("config", list(overrides)))
     except HydraException as error:
         raise InputError(str(error).partition("\nConfig search path")[0]) from None

@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None, literal: Mapping[str, Any] | No
         sys.argv[1:] = arguments
     keep_free_memory()
 
-    @hydra.main(str(CONF), "config", version_base="1.3")
+    @hydra.main(str(CONF), "config")
     def job(composed: DictConfig) -> float | None:
         if is_first_rank():
             show_messages()
@@ -76,7 +76,7 @@ def train(config: Config, typed: Sequence[str] = ()) -> dict[str, Any] | None:
             if is_new and config["start"] not in _NAMED_STARTS:
                 _take_size_of_start(config, typed)
             return run(config, folder)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             log.warning("Stopped. To go on: resume=%s", folder)
             raise SystemExit(130) from None
         except Exception:

@@ -28,7 +28,7 @@ def is_first_rank() -> bool:
 
 class RunFolder(RunFiles):
     @classmethod
-    def claim(cls, wanted: str | Path | None, prefix: str = "") -> "RunFolder":
+    def claim(cls, wanted: str | Path | None, prefix: str = "") -> RunFolder:
         """Make a folder that nothing else has written to."""
         if not wanted:
             name = f"runs/{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}"

@@ -29,7 +29,7 @@ def read_config(folder: RunFolder) -> Config:
         stored: Config = yaml.safe_load(folder.config.read_bytes())
         stored["solver"]
         return as_stored(stored)
-    except (OSError, yaml.YAMLError, TypeError, KeyError, RecursionError):
+    except OSError, yaml.YAMLError, TypeError, KeyError, RecursionError:
         raise InputError(f"{folder} is not a run's folder: it has no valid config.yaml") from None
 
 

@@ -29,7 +29,7 @@ class Progress(NamedTuple):
     @classmethod
     def of(
         cls, before: ArrayLike, after: ArrayLike, truth: ArrayLike, on_other_frames: bool
-    ) -> "Progress":
+    ) -> Progress:
         first, final = (usual_error(np.subtract(counts, truth)) for counts in (before, after))
         return cls(first, final, on_other_frames)
 

@@ -37,7 +37,7 @@ def draw(
     picture: Picture,
     result: Result,
     size: Size,
-    zones: "Zones | None" = None,
+    zones: Zones | None = None,
     region: list[list[float]] | None = None,
     history: History | None = None,
 ) -> Pixels:
@@ -77,7 +77,7 @@ def draw(
     return pixels
 
 
-def _draw_line(pixels: Pixels, line: "Line", text: str, unit: int) -> None:
+def _draw_line(pixels: Pixels, line: Line, text: str, unit: int) -> None:
     """Its arrow points in, and its label stands beyond the arrow's tip."""
     line, stroke = replace(line, points=line.points * size_of(pixels)), max(2, unit // 8)
     cv2.polylines(pixels, [_in_pixels(line.points)], False, _LINE_COLOUR, stroke, cv2.LINE_AA)

@@ -84,5 +84,5 @@ def _has(path: Path, form: type[Rows], columns: Sequence[str]) -> bool:
         return _first_line(path).rstrip("\n") == header.getvalue().partition("\n")[0]
     try:
         return list(json.loads(_first_line(path))) == list(columns)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False

@@ -46,7 +46,7 @@ class CsvRows:
         self.file.flush()
 
 
-def row_of(source: str, result: "Result", columns: Sequence[str]) -> Row:
+def row_of(source: str, result: Result, columns: Sequence[str]) -> Row:
     """`columns` are those of `columns_with`. What was not measured is empty, and never 0."""
     crossed: list[int | None] = list(chain(*result.crossings.values()))
     if result.tracks is None and not any(crossed):
@@ -85,4 +85,5 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
     cells = [[f"{c:.2f}" if isinstance(c, float) else str(c) for c in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     lines = header, ["-" * width for width in widths], *cells
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    padded = (map(str.ljust, line, widths, strict=True) for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in padded)

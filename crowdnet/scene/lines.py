@@ -18,7 +18,7 @@ class Line:
     """(points, 2), ordered so that if it runs down the frame, the inside is to the right."""
 
     @classmethod
-    def of(cls, points: Any, inside: Any, name: str) -> "Line":
+    def of(cls, points: Any, inside: Any, name: str) -> Line:
         """From what a file holds. Without `inside`, the points' order tells the side."""
         ends = read_points(points)
         if not 2 <= len(ends) <= MAX_POINTS:
@@ -70,6 +70,6 @@ def read_points(listed: Any) -> NDArray[np.float64]:
     try:
         points = np.array([(float(x), float(y)) for x, y in listed])
         is_sound = np.isfinite(points).all() and not any(isinstance(one, str) for one in listed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         is_sound = False
     return points if is_sound else np.zeros((0, 2))

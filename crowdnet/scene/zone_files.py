@@ -47,7 +47,7 @@ def zones_of(document: Any, path: Path) -> Zones:
             size = (width, height) if min(width, height) > 0 else None
     except InputError:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except AttributeError, KeyError, TypeError, ValueError:
         drawn = []
     if not 0 < len(drawn) <= MAX_ZONES:
         raise InputError(

@@ -89,12 +89,12 @@ class Minute:
     tracked: int = 0
 
     @classmethod
-    def of(cls, row: tuple[Any, ...]) -> "Minute":
+    def of(cls, row: tuple[Any, ...]) -> Minute:
         """From a stored row, without its time and camera."""
         status, count, low, high, zones, crossings, *rest = row
         return cls(status, count, low, high, _loaded(zones), crossings_in(crossings), *rest)
 
-    def with_count(self, second: Reading) -> "Minute":
+    def with_count(self, second: Reading) -> Minute:
         if second.count is None:
             return self if self.counted else replace(self, status=second.status)
 

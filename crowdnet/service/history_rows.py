@@ -51,7 +51,7 @@ class Period:
                     if self.start <= reading.time < self.end:
                         yield reading
 
-    def table(self, zones: Iterable[str] = (), lines: Iterable[str] = ()) -> "Table":
+    def table(self, zones: Iterable[str] = (), lines: Iterable[str] = ()) -> Table:
         """With the zones and lines that are given, and any others that it had at the time."""
         names = {"zone": dict.fromkeys(zones), "line": dict.fromkeys(lines)}
         with closing(self._open()) as database:

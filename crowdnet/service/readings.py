@@ -27,7 +27,7 @@ class Reading:
     """Since the reading before. A line that was not watched is left out, and is never 0."""
 
     @classmethod
-    def of(cls, result: "Result") -> "Reading":
+    def of(cls, result: Result) -> Reading:
         assert result.time is not None
         was_watched = result.tracks is not None or any(map(any, result.crossings.values()))
         bare = cls(
@@ -44,7 +44,7 @@ class Reading:
         """In each zone, with "" for the whole frame."""
         return {} if self.count is None else {"": self.count, **self.zones}
 
-    def joined(self, later: "Reading") -> "Reading":
+    def joined(self, later: Reading) -> Reading:
         """One reading for a second that has two: its first count, and all of its crossings."""
         kept = later if self.count is None and later.count is not None else self
         return replace(kept, crossings=added(self.crossings, later.crossings))

@@ -89,7 +89,7 @@ def read_site(path: Path) -> Site:
         line = mark.line + 1 if mark else 1
         advice = "; indent with spaces alone" if "\t" in text else ""
         raise InputError(f"{path}, line {line}: not valid YAML ({problem}){advice}") from None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         raise InputError(f"{path}: not a YAML file") from None
     if root is None:
         raise InputError(f"{path}: empty; list the site's `cameras`, each with its `url`")
@@ -148,7 +148,7 @@ class _Value:
             raise self.mistake(f"{redact(self.typed())}: no such file")
         return path
 
-    def entries(self, merges: int = 0) -> "list[_Value]":
+    def entries(self, merges: int = 0) -> list[_Value]:
         """Those of a mapping, after any that `<<` brings in and it does not replace."""
         if not isinstance(self.node, yaml.MappingNode) or merges > 8:
             raise self.mistake("expected `name: value` entries, with a space after each colon")
@@ -159,7 +159,7 @@ class _Value:
         merged = own.pop("<<").entries(merges + 1) if "<<" in own else []
         return [*(entry for entry in merged if entry.name not in own), *own.values()]
 
-    def settings(self, known: tuple[str, ...]) -> "dict[str, _Value]":
+    def settings(self, known: tuple[str, ...]) -> dict[str, _Value]:
         settings: dict[str, _Value] = {}
         for entry in self.entries():
             key = re.sub(r"[- ]", "_", entry.name.lower())

@@ -33,7 +33,7 @@ class CameraState:
     frames: int
 
     @classmethod
-    def of(cls, camera: Camera, recorder: Recorder, alerts: Alerts) -> "CameraState":
+    def of(cls, camera: Camera, recorder: Recorder, alerts: Alerts) -> CameraState:
         reading, name = camera.reading(), camera.name
         is_up = reading.status != OFFLINE
         lines = {}

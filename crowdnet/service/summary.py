@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import fields, replace
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,11 +53,11 @@ def render_period(period: Period) -> str:
             _summaries(period, (minute.reading(t, peak) for t, minute in period.minutes()))
             for peak in (False, True)
         )
-        summaries = list(map(_with_peaks, means, peaks))
+        summaries = list(map(_with_peaks, means, peaks, strict=False))
     return render(summaries) if summaries else ""
 
 
-def _summaries(period: Period, readings: Iterator[Reading]) -> "list[Summary]":
+def _summaries(period: Period, readings: Iterator[Reading]) -> list[Summary]:
     import polars as pl
 
     from crowdnet.report.summary.tables import typed
@@ -65,14 +65,14 @@ def _summaries(period: Period, readings: Iterator[Reading]) -> "list[Summary]":
     from crowdnet.report.summary.totals import summarise
 
     rows = map(period.table().row, readings)
-    blocks = iter(lambda: list(islice(rows, 20_000)), [])
+    blocks = batched(rows, 20_000, strict=False)
     table = typed(
         (pl.DataFrame(block, infer_schema_length=None) for block in blocks), period.camera
     )
     return list(map(summarise, timelines_of([table])))
 
 
-def _with_peaks(means: "Summary", peaks: "Summary") -> "Summary":
+def _with_peaks(means: Summary, peaks: Summary) -> Summary:
     """A minute's mean would understate the most that were there at once."""
     from crowdnet.report.summary.totals import Periods
 

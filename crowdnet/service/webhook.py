@@ -79,7 +79,7 @@ class Webhook:
                 return None if 200 <= answer.status_code < 300 else answer.status_code
         except requests.exceptions.SSLError:
             return "its certificate is not trusted"
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return "it does not answer"
 
     def _report(self, problem: str) -> None:

@@ -21,7 +21,7 @@ USUAL_GAIN = 1.025
 
 def gain_to(wanted: ArrayLike, counts: ArrayLike) -> float:
     """The factor that gives `counts` the total of `wanted`. It is 1 where both are empty."""
-    return float((np.sum(wanted) + 1) / (np.sum(counts) + 1))
+    return float((np.asarray(wanted).sum() + 1) / (np.asarray(counts).sum() + 1))
 
 
 def apply_gain(network: CrowdNet, gain: float) -> None:

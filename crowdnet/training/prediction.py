@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
     density: Floats | None = None
     variance: float | None = None
 
-    def scaled(self, gain: float) -> "Estimate":
+    def scaled(self, gain: float) -> Estimate:
         density = None if self.density is None else gain * self.density
         return Estimate(gain * self.count, density, self.variance)
 

@@ -39,7 +39,7 @@ class Measure(NamedTuple):
         return self.kind in (Kind.IN, Kind.OUT)
 
     @classmethod
-    def all_in(cls, table: pl.DataFrame) -> "list[Measure]":
+    def all_in(cls, table: pl.DataFrame) -> list[Measure]:
         parts = (column.split(":", 1) for column in table.columns if ":" in column)
         return [cls(Kind(kind), name) for kind, name in parts]
 

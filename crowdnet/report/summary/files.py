@@ -134,7 +134,7 @@ def _json_parts(
                 keys = list(json.loads(lines["text"][0]))
                 text = lines["text"].str.join("\n").item().encode()
                 cells = pl.read_ndjson(text, schema=dict.fromkeys(keys, pl.String))
-            except (ValueError, pl.exceptions.PolarsError):
+            except ValueError, pl.exceptions.PolarsError:
                 number = next((n for n, text, _ in lines.rows() if not _is_object(text)), "1")
                 raise InputError(f"{path}, line {number}: not a row of JSON; delete it") from None
             yield keys, cells.with_columns(lines[LINE])

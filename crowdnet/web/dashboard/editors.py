@@ -85,7 +85,7 @@ class _Workspace(Workspace):
         return f"# In {self.site.name}, under {self.camera.name}:\nmodel: {path}"
 
 
-def _pictures(camera: Camera) -> Generator[Picture, None, None]:
+def _pictures(camera: Camera) -> Generator[Picture]:
     """From the connection that the camera already has. It ends if that stays down."""
     last, deadline = None, time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:

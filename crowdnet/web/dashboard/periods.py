@@ -30,7 +30,7 @@ def _moment(text: str, is_end: bool) -> float:
         if len(text) <= len("2026-03-01"):
             return midnight(date.fromisoformat(text) + timedelta(days=is_end))
         return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         raise InputError(
             f'"{text[:40]}" is not a date; write it like 2026-03-01 or 2026-03-01T09:30+01:00.'
         ) from None

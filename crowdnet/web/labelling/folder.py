@@ -8,7 +8,7 @@ import json
 import shutil
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 DRAFTS = ".drafts"
-_Record = TypeVar("_Record", bound="DataclassInstance")
 
 
 class LabelFolder:
@@ -61,12 +60,12 @@ def save(path: Path, content: bytes) -> None:
         write_atomically(path, content)
 
 
-def save_record(path: Path, record: "DataclassInstance") -> None:
+def save_record(path: Path, record: DataclassInstance) -> None:
     save(path, json.dumps(record, default=vars, separators=(",", ":")).encode())
 
 
-def load_record(path: Path, kind: type[_Record]) -> _Record:
+def load_record[Record: DataclassInstance](path: Path, kind: type[Record]) -> Record:
     try:
         return TypeAdapter(kind).validate_python(json.loads(path.read_bytes()))
-    except (ValidationError, ValueError):
+    except ValidationError, ValueError:
         raise InputError(f"{path}: damaged; delete it, which loses no confirmed label") from None

@@ -35,7 +35,7 @@ class Shot:
     file: Path | None = None
     """The image that it is, which is then copied and not encoded again."""
 
-    def mounted(self, mounting: Mounting) -> "Shot":
+    def mounted(self, mounting: Mounting) -> Shot:
         if mounting == Mounting():
             return self
         return replace(
@@ -121,7 +121,7 @@ class Camera:
 
     name: str
     """It is stored and shown, so it must hold no password."""
-    watch: Callable[[], Generator[Picture, None, None]]
+    watch: Callable[[], Generator[Picture]]
     """Yields the newest frame whenever it is asked, and is closed once enough were picked."""
     pause: float = 15.0
     """The seconds from one picked frame to the next."""

@@ -149,7 +149,7 @@ class Trainer:
             process.kill()
             follower.join(10)
 
-    def _follow(self, process: "subprocess.Popen[str]") -> None:
+    def _follow(self, process: subprocess.Popen[str]) -> None:
         last: deque[str] = deque(maxlen=20)
         try:
             with process:
