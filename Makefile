@@ -4,17 +4,19 @@ BIN := .venv/bin
 RUN := runs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
 COUNTING := footage live outputs overlay rtsp site_file status summary tracking zones
 
-.PHONY: demo test test-counting
+.PHONY: demo lint test test-counting
 
 demo: .venv/installed
 	$(BIN)/crowdnet train dataset=demo run_dir=$(RUN)
 	$(BIN)/crowdnet count $(RUN)/frames/test --every 10 --model $(RUN)/model.onnx --overlay $(RUN)/overlays
 
-test: .venv/installed-dev
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Counting alone, without torch, on $(PYTHON) and on today's releases of the libraries that it needs.

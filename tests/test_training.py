@@ -286,6 +286,7 @@ def test_the_bare_ucsd_command_on_the_full_layout(tmp_path):
     done = command("dataset=ucsd", "head=ldl", *QUICK[:3], program=TRAIN, env=environment, input="")
     assert done.returncode == 0, done.stderr
     assert "always guessing the mean" in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("Report: ")
     (run,) = Path("runs").iterdir()
     assert metrics_of(run)["test"]["frames"] == 18
     result = Counter(run / "model.onnx")(next((tmp_path / "sets").rglob("*.png")))
