@@ -127,8 +127,8 @@ class Sampler:
             return self.picture(frame).pixels.nbytes <= self.cache.free
 
         with ThreadPoolExecutor(cores()) as pool:
-            all(pool.map(is_kept, (frame for frame, _ in Counter(frames).most_common())))
-            pool.shutdown(cancel_futures=True)
+            wanted = (frame for frame, _ in Counter(frames).most_common())
+            all(pool.map(is_kept, wanted, buffersize=2 * cores()))
 
     def whole(self, frame: LabelledFrame, rng: Generator) -> Sample:
         sample = self.framing.whole(self.picture(frame), frame.count)
