@@ -22,7 +22,7 @@ test: lint
 # Counting alone, without torch, on $(PYTHON) and on today's releases of the libraries that it needs.
 test-counting:
 	$(PYTHON) -m venv --clear build/counting
-	build/counting/bin/pip install --group counting pytest pytest-xdist hypothesis
+	build/counting/bin/pip install --group counting pytest pytest-xdist hypothesis openpyxl
 	build/counting/bin/pip install --no-deps --editable .
 	build/counting/bin/pytest tests/test_counting_install.py
 	build/counting/bin/pip install --group summaries

@@ -66,7 +66,8 @@ def test_bad_inputs_are_named_and_the_rest_are_counted(model, stills, frames):
 @pytest.mark.parametrize("ending", ["mp4", "mkv", "avi", "ts"])
 @pytest.mark.parametrize("kept", [0.3, 0.62, 0.9])
 def test_a_cut_off_video_is_noticed(frames, ending, kept):
-    video = save_video(f"clip.{ending}", frames * 2, movflags="faststart")
+    options = {"movflags": "faststart"} if ending == "mp4" else {}
+    video = save_video(f"clip.{ending}", frames * 2, **options)
     assert len(list(read_video(video))) == 24
     video.write_bytes(video.read_bytes()[: round(kept * video.stat().st_size)])
     with pytest.raises(InputError, match="cut off"):
