@@ -17,6 +17,17 @@ class DeviceError(RuntimeError):
     """The device that counts has failed, so no later frame can be counted either."""
 
 
+def reachable(path: Path) -> Path:
+    """Raise a PermissionError where `exists`, `is_file` and `is_dir` would take it for absence."""
+    try:
+        path.stat()
+    except PermissionError:
+        raise
+    except OSError, ValueError:
+        pass
+    return path
+
+
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Add `path` to an OSError that names no file, such as that of a full disk."""

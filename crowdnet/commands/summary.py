@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.media.files import refuse_to_replace
 from crowdnet.media.receipts import Output, Receipt, mark
 from crowdnet.report.summary.files import read_rows
@@ -51,7 +51,7 @@ def _zone(name: str) -> ZoneInfo:
 
 def _mark(path: Path) -> str:
     """Identify a file by its name and first two lines, so that a log that has grown matches."""
-    if not path.is_file():
+    if not reachable(path).is_file():
         fault = "not a file; name the files of rows" if path.exists() else "no such file"
         raise InputError(f"{path}: {fault}")
     with path.open("rb") as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from lxml import etree
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.labels.records import Bodies, Floats, LabelledFrame, as_shares
 from crowdnet.media.files import is_image
 
@@ -48,7 +48,7 @@ def of_bodies(path: Path, boxes: Floats, heads: Floats | None = None) -> Labelle
 
 def yolo_rows(path: Path, columns: int = 5) -> Floats:
     """A picture with nothing in it has no file."""
-    numbers = path.read_bytes().split() if path.is_file() else []
+    numbers = path.read_bytes().split() if reachable(path).is_file() else []
     return np.array(numbers, np.float32).reshape(-1, columns)
 
 

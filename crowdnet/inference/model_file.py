@@ -7,7 +7,7 @@ from pathlib import Path
 
 import openvino as ov
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.media.geometry import Picture, Pixels, Size, resize, working_size
 
 FORMAT = 3
@@ -69,7 +69,7 @@ class ModelFile:
 
     @classmethod
     def read(cls, path: Path) -> ModelFile:
-        if not path.is_file():
+        if not reachable(path).is_file():
             raise InputError(f"{path}: no such model file; give a run's model.onnx")
         with path.open("rb") as file:
             start = file.read(2)

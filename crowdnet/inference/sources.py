@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from crowdnet.addresses import has_scheme, is_address, redact
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.inference.counter import Reader
 from crowdnet.media.clock import creation_time, recorded_at, taken_at
 from crowdnet.media.files import footage_in, is_image
@@ -161,7 +161,7 @@ def is_webcam(text: str) -> bool:
 
 def _files(text: str) -> Sequence[Source]:
     path = Path(text).expanduser()
-    if path.is_dir():
+    if reachable(path).is_dir():
         return footage_in(path) or [InputError(f"{path}: no images or videos in this folder")]
     if path.exists():
         return [path]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.labels import cvat, json_tools, tables, yolo
 from crowdnet.labels.entries import Found, NotLabels
 from crowdnet.media.files import is_image, walk
@@ -29,7 +29,7 @@ def read_labels(
     A file in no known format is a fault if the user named it, and is passed over otherwise.
     """
     image_stems = {file.stem.casefold() for file in files if is_image(file)}
-    named = labels is not None and Path(labels).is_file()
+    named = labels is not None and reachable(Path(labels)).is_file()
     if labels is not None:
         if not Path(labels).exists():
             raise InputError(f"{labels}: no such label file or folder")

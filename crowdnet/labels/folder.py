@@ -11,7 +11,7 @@ from pathlib import Path
 from natsort import natsort_keygen
 
 from crowdnet.addresses import is_address, redact
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.labels import people
 from crowdnet.labels.classes import BODIES, person_classes
 from crowdnet.labels.discover import REGION_FILES, read_labels
@@ -42,7 +42,7 @@ def read(
     """Raises one error that lists every fault. Frames with no label are left out."""
     if is_address(str(root)):
         raise InputError(f"{redact(str(root))}: labels need files; record the stream first")
-    if not root.exists():
+    if not reachable(root).exists():
         raise InputError(f"{root}: no such folder or video")
     if root.is_dir():
         folder, files = root, list(walk(root))

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.media.geometry import CELL, Picture, Size
 from crowdnet.media.images import read_image
 
@@ -95,6 +95,6 @@ def region_cells(region: Floats, size: Size) -> Floats:
 
 
 def require(path: Path) -> Path:
-    if not path.is_file():
+    if not reachable(path).is_file():
         raise InputError(f"{path} is missing; unpack the data set again, as docs/data.md shows")
     return path

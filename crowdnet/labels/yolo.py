@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import yaml
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.labels.entries import Entry, Found, Mark
 from crowdnet.media.files import read_text
 
@@ -49,7 +49,7 @@ def settings(folder: Path) -> Settings:
 def _may_list_classes(file: Path) -> bool:
     name = file.name.lower()
     fits = name == "classes.txt" or name.endswith((*_YAML, ".names", ".labels"))
-    return fits and not name.startswith(".") and file.is_file()
+    return fits and not name.startswith(".") and reachable(file).is_file()
 
 
 def _read_list(file: Path) -> Settings | None:

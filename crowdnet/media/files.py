@@ -10,7 +10,7 @@ from typing import Any
 
 from natsort import natsorted, ns
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.media.receipts import ENDING, Receipt
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def _is_overlay(path: Path) -> bool:
 
 
 def _is_other_footage(path: Path) -> bool:
-    if path.suffix.lower() in _TEXT | _UNREADABLE or not path.is_file():
+    if path.suffix.lower() in _TEXT | _UNREADABLE or not reachable(path).is_file():
         return False
     from crowdnet.media.video import holds_video
 

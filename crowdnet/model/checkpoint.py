@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 import torch
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.inference.model_file import Description, check_format
 from crowdnet.media.files import write_atomically
 from crowdnet.model.names import refuse_strangers, stable_name
@@ -75,7 +75,7 @@ def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    if not path.is_file():
+    if not reachable(path).is_file():
         raise InputError(f"{path}: no such checkpoint; give a run's model.ckpt")
     try:
         with zipfile.ZipFile(path) as archive:  # torch skips the checksums

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import shapely
 import yaml
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.media.files import read_json, read_text
 from crowdnet.scene.columns import COLUMNS
 from crowdnet.scene.labelme import Shape, read_shapes
@@ -32,7 +32,7 @@ class _Drawn(NamedTuple):
 
 def read_zones(path: Path) -> Zones:
     """Read a YAML file of `name: [[x, y], ...]` and `name: {line: ...}`, or a LabelMe file."""
-    if not path.is_file():
+    if not reachable(path).is_file():
         raise InputError(f"{path}: no such zone file")
     is_json = path.suffix.lower() == ".json"
     return zones_of(read_json(path) if is_json else parse_yaml(read_text(path), path), path)

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.inference.counter import Counter
 from crowdnet.inference.runtimes import Outputs, Runtime
 from crowdnet.media.cores import cores
@@ -35,7 +35,7 @@ class Counters:
                 self._models[model] = counter = Counter(camera.model, device=self.device)
             counter.runtime = _Pooled(counter.runtime, self._pool)
         with at(camera.places["zones"]):
-            zones = camera.zones if camera.zones.exists() else None
+            zones = camera.zones if reachable(camera.zones).exists() else None
             return self._models[model].for_view(zones, camera.mounting)
 
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from crowdnet.addresses import has_scheme, is_address, redact, with_secrets
-from crowdnet.errors import InputError
+from crowdnet.errors import InputError, reachable
 from crowdnet.inference.sources import is_webcam
 from crowdnet.inference.thinning import Every
 from crowdnet.media.files import read_text
@@ -73,7 +73,7 @@ def at(place: str) -> Iterator[None]:
 
 
 def read_site(path: Path) -> Site:
-    if not path.is_file():
+    if not reachable(path).is_file():
         raise InputError(f"{redact(str(path))}: no such site file; docs/serving.md has an example")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over {MAX_BYTES // 10**6} MB, so not a site file")
@@ -144,9 +144,13 @@ class _Value:
 
     def file(self) -> Path:
         path = self.path.parent / Path(self.text()).expanduser()
-        if not os.path.isfile(path):  # noqa: PTH113  (Path raises if the name is too long)
-            raise self.mistake(f"{redact(self.typed())}: no such file")
-        return path
+        try:
+            if reachable(path).is_file():
+                return path
+            fault = "no such file"
+        except PermissionError:  # its message would show what a variable holds
+            fault = "Permission denied"
+        raise self.mistake(f"{redact(self.typed())}: {fault}")
 
     def entries(self, merges: int = 0) -> list[_Value]:
         """Those of a mapping, after any that `<<` brings in and it does not replace."""
