@@ -1,4 +1,4 @@
-"""Which habits of training make a counter count low, even on its own training frames.
+"""Which habits of training bias a counter, even on its own training frames.
 
 python -m benchmarks.studies.bias CHECKPOINT     # a model of ShanghaiTech B
 """
@@ -63,8 +63,8 @@ def main():
     rows = [(name, *biases(sys.argv[1], *change)) for name, change in VARIANTS.items()]
     publish(
         "bias",
-        "Why a counter counts low",
-        "The model of `experiment=shanghaitech_b` trains on with one suspect habit at a time: "
+        "What moves a counter's total",
+        "A model of `experiment=shanghaitech_b` trains on with one suspect habit at a time: "
         f"`{' '.join(COMMON)}`, one seed, and no correction of the mean afterwards. "
         "The figures are the error of the total count over whole frames.",
         table(["Habit", "96 training frames", "Held-out frames"], rows),
