@@ -243,5 +243,17 @@ def test_counting_imports_no_training_library_and_opts_out_of_telemetry(stills):
     assert command("-c", script, program=[sys.executable], env={}).stdout == "set() 1\n"
 
 
+def test_a_signal_is_handled_after_counters_are_gone():
+    script = (
+        "import gc, signal, numpy; from crowdnet import Counter;"
+        "signal.signal(signal.SIGTERM, lambda *_: print('handled'));"
+        "frame = numpy.random.default_rng(0).integers(0, 256, (90, 160, 3), 'uint8');"
+        "first, second = Counter(), Counter(); first(frame); second(frame);"
+        "del first; gc.collect(); del second; gc.collect(); signal.raise_signal(signal.SIGTERM)"
+    )
+    done = command("-c", script, program=[sys.executable])
+    assert (done.returncode, done.stdout) == (0, "handled\n")
+
+
 def test_the_ready_model_is_small_enough_to_ship():
     assert sum(file.stat().st_size for file in READY.iterdir()) < 10**7

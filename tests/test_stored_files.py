@@ -6,7 +6,6 @@ from unittest.mock import patch
 
 import layouts
 import numpy as np
-import openvino as ov
 import pytest
 import torch
 import yaml
@@ -16,6 +15,7 @@ from crowdnet import Counter, CrowdModule
 from crowdnet.commands.export import export_checkpoint
 from crowdnet.datasets import demo
 from crowdnet.inference.model_file import READY
+from crowdnet.inference.runtimes import openvino_core
 from crowdnet.model.checkpoint import Model
 from crowdnet.model.names import stable_name
 from crowdnet.model.stages import STAGES
@@ -60,7 +60,7 @@ def test_earlier_ready_checkpoints_count_as_they_did(release, count):
 )
 def test_earlier_exports_count_as_they_did_and_can_be_written_again(name, in_bf16, in_fp32, error):
     """The figures are those that each release gave, on a CPU with bf16 and on one without."""
-    has_bf16 = "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    has_bf16 = "BF16" in openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     expected = in_bf16 if has_bf16 else in_fp32
     result = Counter(STORED / f"{name}.onnx")(TILED)
     assert (result.count, result.low, result.high) == pytest.approx(expected, abs=error)

@@ -42,6 +42,20 @@ def open_runtime(content: bytes, device: str, exact: bool) -> Runtime:
     raise InputError(f"unknown device {device!r}; use cpu, cuda or cuda:N")
 
 
+def openvino_core() -> Any:
+    """A new Core, whose CPU plugin is loaded by a thread that then ends.
+
+    The plugin gives that thread a stack for signals, and may free it while it is still installed.
+    A later signal, such as that of Ctrl-C, would crash the process. One shared Core is no cure,
+    since it hangs in a forked process.
+    """
+    core = ov.Core()
+    loader = threading.Thread(target=core.get_versions, args=["CPU"])
+    loader.start()
+    loader.join()
+    return core
+
+
 class _Requests(NamedTuple):
     model: Any
     idle: list[Any]
@@ -78,7 +92,7 @@ class OpenVino:
         return outputs
 
     def _compile(self, many: bool, shape: _Shape | None) -> _Requests:
-        core = ov.Core()
+        core = openvino_core()
         native = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if native and not self.exact else "f32",
